@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from alignment_datasets.adapters.tokens.counting_masker import CountingMasker
 from alignment_datasets.adapters.tokens.counts import TokenCounter
 from alignment_datasets.adapters.tokens.masker import Masker
 from alignment_datasets.adapters.tokens.tokenizer import load_tokenizer
@@ -39,7 +40,7 @@ def mixture_shifts(old: Release, new: Release, model: Any, template: str | None)
     """As each build counted them, or with a `model` counted from the data files."""
     if template and model is None:
         raise UsageError("A chat template needs a model, whose tokenizer counts the tokens.")
-    masker = None if model is None else Masker(load_tokenizer(model, template))
+    masker = None if model is None else CountingMasker(load_tokenizer(model, template))
     for name in {**old.manifest.configs, **new.manifest.configs}:
         before, after = (
             _counted(release, name, masker, template) if masker else _as_built(release, name)

@@ -2,17 +2,19 @@
 
 The conversation is rendered a second time with a numbered mark at the end of each piece. With the marks
 taken out, that text must equal the real one, so the places hold whatever the template trims, escapes,
-moves or drops, and whatever the data contains.
+moves or drops, and whatever the data contains. Most conversations need no rendering of their own for this:
+their text is their turns, word for word, within what the template writes around any turns of those roles.
 """
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from alignment_datasets.adapters.tokens.rendering import Refusal, Renderer, Tools
-from alignment_datasets.records.message import Message, Messages
+from alignment_datasets.records.message import Message, Messages, Role
 
 Part = Literal["system text", "user text", "answer text", "reasoning", "tool call", "tool result"]
 _CONTENT: dict[str, Part] = {"system": "system text", "tool": "tool result", "assistant": "answer text"}
@@ -45,6 +47,35 @@ class Anchor(msgspec.Struct, frozen=True, gc=False):
 
 def mark(number: int) -> str:
     return f"qZx{number}xZq"
+
+
+def markup_of(render: Renderer, roles: Sequence[Role]) -> list[str] | None:
+    """What the template writes before, between and after turns. None unless it shows each once, in order."""
+    try:
+        parts = MARK.split(render([Message(role, mark(turn)) for turn, role in enumerate(roles)]))
+    except Refusal:
+        return None
+    return parts[::2] if parts[1::2] == list(map(str, range(len(roles)))) else None
+
+
+def is_only_text(message: Message) -> bool:
+    """Whether a turn is one piece."""
+    if message.role == "tool" or message.tool_calls or message.reasoning_content:
+        return False
+    return "think>" not in message.content and message.content != "" and not message.content.isspace()
+
+
+def locate_within(markup: Sequence[str], messages: Messages, text: str) -> list[Anchor] | None:
+    """The anchors of turns that are only text, if `text` is nothing but they and this markup."""
+    anchors, parts, place = [], list[str](), 0
+    for turn, message in enumerate(messages):
+        content, before = message.content, markup[turn]
+        body, start = content.rstrip(), place + len(before)
+        piece = Piece(turn, _CONTENT.get(message.role, "user text"), len(body.lstrip()))
+        anchors.append(Anchor(piece, start + len(body)))
+        parts += before, content
+        place = start + len(content)
+    return anchors if "".join(parts) + markup[-1] == text else None
 
 
 def locate(render: Renderer, messages: Messages, tools: Tools, text: str) -> tuple[list[Anchor], list[Piece]]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from alignment_datasets.adapters.tokens.columns import BatchTokenizer
+from alignment_datasets.adapters.tokens.counting_masker import CountingMasker
 from alignment_datasets.adapters.tokens.examples import Example, examples_of
 from alignment_datasets.adapters.tokens.image_tokens import ImageTokens, image_tokens
 from alignment_datasets.adapters.tokens.masker import Masked, Masker
@@ -24,6 +25,8 @@ from alignment_datasets.records.tables import Target
 COUNTS = np.dtype([("tokens", np.int64), ("trained_tokens", np.int64), ("longest", np.int64)])
 #: The trainers whose rows have no tokens in a loss.
 UNMASKED = ("reward", "prompt")
+#: For fewer rows, loading a second tokenizer costs more than it saves.
+QUICK_FROM_ROWS = 2000
 # The tokenizer's own records of a batch take about a hundred bytes a token.
 _BATCH_ROWS = 256
 
@@ -47,8 +50,9 @@ class TokenCounter:
     max_length: int | None = None
 
     @classmethod
-    def of(cls, model: Any, template: str | None, trainer: Target, max_length: int | None = None) -> Self:
-        return cls(Masker(load_tokenizer(model, template)), trainer, max_length)
+    def of(cls, model: Any, template: str | None, trainer: Target, max_length: int | None, rows: int) -> Self:
+        masker = CountingMasker if rows >= QUICK_FROM_ROWS else Masker
+        return cls(masker(load_tokenizer(model, template)), trainer, max_length)
 
     @property
     def has_mask(self) -> bool:

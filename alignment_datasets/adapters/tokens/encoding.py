@@ -21,25 +21,44 @@ class Tokens(msgspec.Struct, frozen=True):
         return Tokens(self.ids[:length], self.trained[:length])
 
 
+class _Edges(msgspec.Struct, frozen=True):
+    """One end of each token, asked for when it is needed, since most never are."""
+
+    encoding: Any
+    side: int
+
+    def __len__(self) -> int:
+        return len(self.encoding)
+
+    def __getitem__(self, token: int) -> int:
+        place: int = self.encoding.token_to_chars(token)[self.side]
+        return place
+
+
+Places = _Edges | memoryview
+
+
 class Encoded(msgspec.Struct, frozen=True):
     """A stretch of a text, from the character `offset` on, as tokens."""
 
     ids: NDArray[np.int32]
-    encoding: Any
+    #: For each token, its first character and the one after its last.
+    starts: Places
+    ends: Places
     offset: int = 0
 
     def token_at(self, place: int) -> int:
         """The first token that reaches past this place."""
-        ends = self.encoding.token_to_chars
-        return bisect_right(range(len(self.ids)), place - self.offset, key=lambda token: ends(token)[1])
+        return bisect_right(self.ends, place - self.offset)
+
+    def places(self) -> list[tuple[int, int]]:
+        return [(self.starts[token], self.ends[token]) for token in range(len(self.ids))]
 
     def mask(self, spans: Iterable[Span]) -> NDArray[np.bool_]:
         """True for each token that overlaps a span."""
         mask = np.zeros(len(self.ids), np.bool_)
-        starts = self.encoding.token_to_chars
         for span in spans:
-            end = bisect_left(range(len(mask)), span.end - self.offset, key=lambda token: starts(token)[0])
-            mask[self.token_at(span.start) : end] = True
+            mask[self.token_at(span.start) : bisect_left(self.starts, span.end - self.offset)] = True
         return mask
 
 
@@ -56,7 +75,7 @@ def encode(tokenizer: Any, texts: Sequence[str]) -> dict[str, Encoded]:
         verbose=False,
     )
     rows = zip(distinct, batch["input_ids"], batch.encodings, strict=True)
-    return {text: Encoded(np.array(ids, np.int32), encoding) for text, ids, encoding in rows}
+    return {text: Encoded(np.array(ids, np.int32), _Edges(own, 0), _Edges(own, 1)) for text, ids, own in rows}
 
 
 def seams(tokenizer: Any, markup: str) -> list[str]:

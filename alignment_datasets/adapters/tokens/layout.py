@@ -6,11 +6,18 @@ from typing import Any
 
 import msgspec
 
-from alignment_datasets.adapters.tokens.anchors import Anchor, locate
+from alignment_datasets.adapters.tokens.anchors import (
+    Anchor,
+    Piece,
+    is_only_text,
+    locate,
+    locate_within,
+    markup_of,
+)
 from alignment_datasets.adapters.tokens.boundaries import learn_boundaries
 from alignment_datasets.adapters.tokens.rendering import Refusal, Tools, renderer_for
 from alignment_datasets.records import exact_json
-from alignment_datasets.records.message import Messages
+from alignment_datasets.records.message import Messages, Role
 
 TOOL_DEFINITIONS = "tool definitions"
 
@@ -44,11 +51,19 @@ class Template:
     def __init__(self, tokenizer: Any, variables: Mapping[str, Any] | None = None) -> None:
         self.render = renderer_for(tokenizer, variables or {})
         self.boundaries = learn_boundaries(self.render)
+        self._markups: dict[tuple[Role, ...], list[str] | None] = {}
 
-    def layout(self, messages: Messages, tools: Tools = None, *, generation_prompt: bool = False) -> Layout:
-        """Two renderings, however many turns there are. Raises `Refusal` rather than guess."""
-        text = self.render(messages, tools)
-        anchors, missing = locate(self.render, messages, tools, text)
+    def layout(
+        self,
+        messages: Messages,
+        tools: Tools = None,
+        *,
+        generation_prompt: bool = False,
+        text: str | None = None,
+    ) -> Layout:
+        """`text` is the rendering, if it is at hand. Raises `Refusal` rather than guess."""
+        text = self.render(messages, tools) if text is None else text
+        anchors, missing = self._locate(messages, tools, text)
         runs = [list(run) for _, run in groupby(anchors, lambda anchor: anchor.piece.turn)]
         spans: list[Span] = []
         place, previous, latest = 0, -1, -1
@@ -71,6 +86,14 @@ class Template:
         if generation_prompt:
             text = self.render(messages, tools, generation_prompt=True)
         return Layout(text, spans, lost)
+
+    def _locate(self, messages: Messages, tools: Tools, text: str) -> tuple[list[Anchor], list[Piece]]:
+        if not tools and all(map(is_only_text, messages)):
+            if (roles := tuple([message.role for message in messages])) not in self._markups:
+                self._markups[roles] = markup_of(self.render, roles)
+            if (markup := self._markups[roles]) and (anchors := locate_within(markup, messages, text)):
+                return anchors, []
+        return locate(self.render, messages, tools, text)
 
     def _start(self, text: str, place: int, first: Anchor, after: str, *, skipped: bool) -> int:
         headers = self.boundaries.headers

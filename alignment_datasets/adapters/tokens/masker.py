@@ -1,11 +1,12 @@
 """Examples to token ids and masks, a batch at a time."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice, repeat
 from typing import Any, Literal
 
 import msgspec
@@ -92,7 +93,7 @@ class Masker:
 
     def _begin(self, examples: Sequence[Example], encoder: Executor) -> Iterator[Masked | Refusal]:
         """Render now, and join when the result is read."""
-        rendered = list(map(self._render, examples))
+        rendered = list(map(self._render, examples, self._texts(examples)))
         cuts = [
             0 if isinstance(sides, Refusal) or isinstance(example.prompt, str) else self._seam(sides)
             for example, sides in zip(examples, rendered, strict=True)
@@ -103,19 +104,31 @@ class Masker:
             if not isinstance(sides, Refusal)
             for text in (sides[0].text[:cut], *(side.text[cut:] for side in sides))
         ]
-        encoded = encoder.submit(encode, self.tokenizer, texts)
+        encoded = encoder.submit(self._encode, texts)
         return (
             sides if isinstance(sides, Refusal) else self._join(sides, cut, encoded.result(), example)
             for example, sides, cut in zip(examples, rendered, cuts, strict=True)
         )
 
-    def _render(self, example: Example) -> list[Side] | Refusal:
+    def _texts(self, examples: Sequence[Example]) -> list[Iterable[str | None]]:
+        """The sides of those without tools or variables. Rendering them together saves a third."""
+        wanted = list(map(_conversations, examples))
+        with suppress(Refusal):
+            if conversations := list(chain.from_iterable(wanted)):
+                texts = iter(self.template().render.each(conversations))
+                return [list(islice(texts, len(own))) or repeat(None) for own in wanted]
+        return [repeat(None)] * len(examples)
+
+    def _encode(self, texts: Sequence[str]) -> Mapping[str, Encoded]:
+        return encode(self.tokenizer, texts)
+
+    def _render(self, example: Example, texts: Iterable[str | None]) -> list[Side] | Refusal:
         try:
-            return [self._side(example, answer) for answer in example.answers or [()]]
+            return list(map(self._side, repeat(example), example.answers or [()], texts))
         except Refusal as refusal:
             return refusal
 
-    def _side(self, example: Example, answer: Messages | str) -> Side:
+    def _side(self, example: Example, answer: Messages | str, text: str | None) -> Side:
         prompt = example.prompt
         if isinstance(prompt, str) or isinstance(answer, str):
             # Plain text has no template, and ends as TRL ends it.
@@ -125,7 +138,7 @@ class Masker:
         template, messages = self.template(example.variables), [*prompt, *answer]
         if getattr(self.tokenizer, "sanitize_control_tokens", False):
             self._refuse_control_tokens(messages)
-        layout = template.layout(messages, example.tools, generation_prompt=not answer)
+        layout = template.layout(messages, example.tools, generation_prompt=not answer, text=text)
         turns = [
             turn
             for turn, message in enumerate(answer, len(prompt))
@@ -188,3 +201,11 @@ class Masker:
         """What the tokenizer puts before plain text, such as a BOS token."""
         encoded = self.tokenizer("a", return_special_tokens_mask=True)
         return np.array(encoded["input_ids"][: encoded["special_tokens_mask"].index(0)], np.int32)
+
+
+def _conversations(example: Example) -> list[Messages]:
+    prompt, answers = example.prompt, example.answers or [()]
+    if example.tools or example.variables or isinstance(prompt, str):
+        return []
+    found: list[Messages] = [[*prompt, *answer] for answer in answers if not isinstance(answer, str)]
+    return found if len(found) == len(answers) and all(found) else []

@@ -53,7 +53,7 @@ def preview(masker: Masker, record: Record, max_length: int | None = None) -> Pr
     def passage(name: str, side: int, start: int = 0, end: int | None = None) -> Passage:
         text, tokens = masked.sides[side].text, masked.tokens[side]
         # A token's text runs from the end of the token before it, since offsets may leave out white space.
-        places = [0, *(stop for _, stop in encoded[text].encoding.offsets[:-1]), len(text)]
+        places = [0, *(stop for _, stop in encoded[text].places()[:-1]), len(text)]
         shown = range(len(tokens.ids))[start:end]
         stretches = _stretches(
             text, tokens, places, shown, max_length - added if max_length else len(tokens.ids)

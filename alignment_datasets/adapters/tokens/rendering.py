@@ -1,7 +1,7 @@
 """A chat template, called the way it wants to be."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -29,14 +29,21 @@ class Renderer:
     text_arguments: bool = False
 
     def __call__(self, messages: Messages, tools: Tools = None, *, generation_prompt: bool = False) -> str:
-        turns = [self._turn(message) for message in messages]
+        text: str = self._apply(list(map(self._turn, messages)), tools, generation_prompt)
+        return text
+
+    def each(self, conversations: Sequence[Messages]) -> list[str]:
+        """Conversations without tools, in one call. It refuses all if the template refuses one."""
+        texts: list[str] = self._apply([list(map(self._turn, each)) for each in conversations], None, False)
+        return texts
+
+    def _apply(self, turns: list[Any], tools: Tools, generation_prompt: bool) -> Any:
         try:
-            text: str = self.tokenizer.apply_chat_template(
+            return self.tokenizer.apply_chat_template(
                 turns, tools=tools, tokenize=False, add_generation_prompt=generation_prompt, **self.variables
             )
         except Exception as error:  # A template is a program, and can raise anything.
             raise Refusal("template-error", f"the chat template raises an error: {error}") from error
-        return text
 
     def _turn(self, message: Message) -> dict[str, Any]:
         turn = message.to_dict()

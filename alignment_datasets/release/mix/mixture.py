@@ -43,7 +43,7 @@ class Mixture:
 def compose(found: Survey, parts: Mapping[TableName, Part]) -> Mixture:
     """Draw the config's `mix`. Without one, every row appears once, and is only counted."""
     plan, mix = found.plan, found.plan.mix
-    training, counter = training_split(parts.values()), _counter(plan)
+    training, counter = training_split(parts.values()), _counter(plan, len(found.first))
     rows = candidates(found, parts, counter)
     is_first = found.first == np.arange(len(found.first))
     offered = is_first & (rows.split == training)
@@ -102,11 +102,11 @@ def after_mixing(found: Survey, mixture: Mixture) -> Survey:
     return replace(found, reached=reached, left_out=left_out, tallies=[*found.tallies, tally])
 
 
-def _counter(plan: ConfigPlan) -> TokenCounter | None:
+def _counter(plan: ConfigPlan, rows: int) -> TokenCounter | None:
     if plan.model is None or plan.trainer is None:
         return None
     max_length = plan.mix.max_length if plan.mix else None
-    return TokenCounter.of(plan.model, plan.chat_template, plan.trainer, max_length)
+    return TokenCounter.of(plan.model, plan.chat_template, plan.trainer, max_length, rows)
 
 
 def _check_sources(mix: MixOptions, plan: ConfigPlan, groups: Mapping[str, Mask], training: str) -> None:
