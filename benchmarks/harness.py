@@ -38,6 +38,7 @@ def measure_command(command: Sequence[str | os.PathLike[str]], warm: Path | None
             "HF_HUB_DISABLE_TELEMETRY": "1",
         }
         environment = os.environ | quiet | {"HF_DATASETS_CACHE": str(warm or cache)}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is compiled once.
         os.sync()  # So that one contender doesn't pay for another's writes.
         start, peak = time.perf_counter(), 0.0
         process = subprocess.Popen(

@@ -100,7 +100,9 @@ def matches_kept(path: Path) -> tuple[int, float, float, int]:
     links, count = relations.links, len(relations.prompts)
     # Prompts are in the order of their digests, so the first are a random sample.
     sample = np.arange(min(QUERIES, count))
-    exact = wording.exact_search(vectors_of(relations.prompts), sample, np.arange(count), wording.THRESHOLD)
+    exact = wording.exact_search(
+        vectors_of(relations.prompts.spooled()), sample, np.arange(count), wording.THRESHOLD
+    )
     exact = exact.where(exact.first < exact.second)
     linked = np.isin(exact.first * count + exact.second, links.first * count + links.second)
     groups = links.groups(count)

@@ -1,7 +1,7 @@
 """`ad.audit`: run every check, and gather the figures."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import msgspec
@@ -63,12 +63,19 @@ def audit(
     return report
 
 
-def audited(data: Mapping[str, Dataset], settings: AuditOptions, subject: Subject) -> AuditReport:
+def audited(
+    data: Mapping[str, Dataset], settings: AuditOptions, subject: Subject, dropped_prompts: Sequence[str] = ()
+) -> AuditReport:
     """For splits whose rows are known to be valid."""
     objects = subject.objects
     dataset, splits = joined(data)
     context = Context(
-        dataset, settings, splits, _tokenizer(objects.get("tokenizer"), settings), objects.get("prohibited")
+        dataset,
+        settings,
+        splits,
+        _tokenizer(objects.get("tokenizer"), settings),
+        objects.get("prohibited"),
+        dropped_prompts,
     )
     codes = set(settings.only or checks.all_codes()) - set(settings.ignore)
     context.scan([judged, slice_tallies, *checks.scans_of(codes)])

@@ -8,8 +8,11 @@ from typing import Any, TypeAlias, TypeVar
 import pyarrow as pa
 
 from alignment_datasets.auditing.options import AuditOptions
+from alignment_datasets.pipeline.batch_digest import row_digests
 from alignment_datasets.pipeline.row_languages import row_languages
+from alignment_datasets.records.schemas import HISTORY_COLUMNS
 from alignment_datasets.text.loops import loops
+from alignment_datasets.text.similarity.words import Array
 
 T = TypeVar("T")
 
@@ -43,6 +46,15 @@ def with_language(batch: Batch) -> pa.Table:
     """The rows with `language` filled in. Ask for it through `batch.shared`."""
     languages = pa.array(row_languages(batch.rows), pa.string())
     return batch.rows.set_column(batch.rows.schema.get_field_index("language"), "language", languages)
+
+
+def compared_columns(schema: pa.Schema) -> list[str]:
+    return [name for name in schema.names if name not in HISTORY_COLUMNS]
+
+
+def content_keys(batch: Batch) -> Array:
+    """The scan behind `Context.contents`."""
+    return row_digests(batch.rows.select(compared_columns(batch.rows.schema)))
 
 
 def loop_test(_: Batch) -> Callable[[str], bool]:

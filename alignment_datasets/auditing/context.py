@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 
-from alignment_datasets.auditing.batch import Scan, run_scans
+from alignment_datasets.auditing.batch import Scan, content_keys, run_scans
 from alignment_datasets.auditing.findings import Finding, Severity
 from alignment_datasets.auditing.options import AuditOptions
 from alignment_datasets.pipeline.batches import column_of
@@ -19,6 +20,7 @@ from alignment_datasets.pipeline.step_cache import current_cache
 from alignment_datasets.records import features
 from alignment_datasets.records.tables import Record, TableName
 from alignment_datasets.text.personal.redactor import pii_hint, redact_text, shown_key
+from alignment_datasets.text.similarity.words import Array
 
 T = TypeVar("T")
 
@@ -34,6 +36,8 @@ class Context:
     tokenizer: Any = None
     #: The user's own test of a row, for `prohibited`: a reason, or None for a row that is fine.
     judge: Callable[..., Any] | None = None
+    #: See `relate`.
+    dropped_prompts: Sequence[str] = ()
     _shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -45,11 +49,16 @@ class Context:
         """Each row's id as a report prints it: one that holds personal data gives way to the row's place."""
         column = self.column("id")
         ids: list[str] = column.to_pylist()
-        suspects = pc.and_(pc.match_substring_regex(column, pii_hint()), self._origins[2])
-        rows = pc.indices_nonzero(suspects.combine_chunks()).to_pylist()
+        own = pc.indices_nonzero(self._origins[2])
+        rows = own.filter(pc.match_substring_regex(column.take(own), pii_hint())).to_pylist()
         for row, place in zip(rows, self.places(rows), strict=True):
             ids[row] = shown_key(ids[row], place)
         return ids
+
+    @cached_property
+    def contents(self) -> Array:
+        """For a cache's key, a digest of each row's `compared_columns`."""
+        return np.concatenate(self.scanned(content_keys))
 
     def column(self, name: str) -> pa.ChunkedArray:
         return column_of(self.dataset, name)

@@ -1,5 +1,7 @@
 """The `alignment-datasets` command."""
 
+import atexit
+import gc
 import sys
 import traceback
 from importlib import import_module
@@ -8,6 +10,7 @@ from typing import Annotated
 import typer
 
 from alignment_datasets.cli.output import say
+from alignment_datasets.pipeline.engine import collect_seldom
 from alignment_datasets.records.errors import AlignmentError, DataError
 from alignment_datasets.version import __version__
 
@@ -45,6 +48,9 @@ def _app(arguments: list[str]) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        collect_seldom()
+        atexit.register(gc.freeze)  # Or Python walks every object once more on its way out.
     try:
         _app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="alignment-datasets")
     except (AlignmentError, OSError) as error:

@@ -1,10 +1,13 @@
-"""A digest of a batch's values, which its chunks, slices and padding don't change."""
+"""Digests of a batch's values, or of each row's, which chunks, slices and padding don't change."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import xxhash
+
+from alignment_datasets.records.list_columns import ints, mask_of
+from alignment_datasets.text.similarity.words import Array, mix, spans
 
 
 def batch_digest(batch: pa.Table) -> bytes:
@@ -41,6 +44,41 @@ def _add(digest: Any, values: pa.Array) -> None:
     else:
         # A stream has a dictionary's values too. At worst it differs for equal values.
         digest.update(as_bytes(pa.table({"": values})))
+
+
+def row_digests(batch: pa.Table) -> Array:
+    """64 bits for each row, so that work on scattered rows can be looked up without gathering them."""
+    seed = xxhash.xxh3_64_intdigest(batch.schema.remove_metadata().serialize())
+    return _chained(np.full(len(batch), seed, np.uint64), [each.combine_chunks() for each in batch.columns])
+
+
+def _chained(digests: Array, columns: list[pa.Array]) -> Array:
+    for values in columns:
+        digests = mix(digests + np.uint64(1)) + _of_each(values)
+    return digests
+
+
+def _of_each(values: pa.Array) -> Array:
+    """0 for a null."""
+    if values.null_count == len(values):
+        return np.zeros(len(values), np.uint64)
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
+    kind = values.type
+    if pa.types.is_struct(kind):
+        digests = _chained(np.zeros(len(values), np.uint64), values.flatten())
+    elif pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        lengths = ints(values.value_lengths().fill_null(0))
+        digests, places = mix(lengths), spans(np.ones_like(lengths), lengths)
+        owners = np.repeat(np.arange(len(values)), lengths)
+        np.add.at(digests, owners, mix(mix(places) + _of_each(values.flatten())))
+    elif pa.types.is_string(kind) or pa.types.is_binary(kind):
+        texts = values.cast(pa.binary()).fill_null(b"").to_pylist()
+        digests = np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64)
+    else:
+        texts = [ascii(value).encode() for value in values.to_pylist()]
+        digests = np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64)
+    return np.where(mask_of(values.is_valid()), mix(digests + np.uint64(1)), np.uint64(0))
 
 
 def as_bytes(table: pa.Table) -> bytes:

@@ -3,16 +3,17 @@
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import xxhash
 from datasets import Dataset, DatasetInfo, Features
-from datasets.table import ConcatenationTable, InMemoryTable, MemoryMappedTable
+from datasets.table import InMemoryTable, MemoryMappedTable, Table, concat_tables
 from tqdm import tqdm
 
-from alignment_datasets.records.datasets_internals import selection, stored_rows
+from alignment_datasets.records.datasets_internals import fingerprint_of, selection, stored_rows
 from alignment_datasets.records.errors import UsageError
 from alignment_datasets.records.features import BATCH_ROWS, batches, features_of, rows_that_fit
 from alignment_datasets.records.images import IMAGES, has_images
@@ -20,9 +21,13 @@ from alignment_datasets.records.list_columns import Indices
 
 BATCH_BYTES = 8 << 20
 
+_row_bytes: WeakKeyDictionary[Dataset, int] = WeakKeyDictionary()
+
 
 def row_bytes(dataset: Dataset) -> int:
-    return max(1, int(dataset.data.nbytes) // max(1, int(dataset.data.num_rows)))
+    if dataset not in _row_bytes:  # Arrow walks every chunk of every column for it.
+        _row_bytes[dataset] = max(1, int(dataset.data.nbytes) // max(1, int(dataset.data.num_rows)))
+    return _row_bytes[dataset]
 
 
 def batch_rows(dataset: Dataset) -> int:
@@ -86,12 +91,17 @@ def steady_starts(names: pa.ChunkedArray, most: int) -> Indices:
 
 
 class Written(msgspec.Struct, frozen=True):
-    """Batches in Arrow's stream format: a file that is named by its content, or else the bytes."""
+    """Batches in Arrow's stream format: a file that is named by its content, or else the bytes.
+
+    Rows that are stored already stay where they are, as a slice of their table.
+    """
 
     digest: str
-    data: Path | pa.Buffer
+    data: Path | pa.Buffer | Table
 
-    def table(self) -> InMemoryTable | MemoryMappedTable:
+    def table(self) -> Table:
+        if isinstance(self.data, Table):
+            return self.data
         if isinstance(self.data, Path):
             return MemoryMappedTable.from_file(str(self.data))
         return InMemoryTable(pa.ipc.open_stream(self.data).read_all())
@@ -117,10 +127,14 @@ def write(folder: Path | None, schema: pa.Schema, tables: Iterable[pa.Table]) ->
             draft.unlink(missing_ok=True)
 
 
+def as_stored(dataset: Dataset, start: int, stop: int) -> Written:
+    """These rows of a dataset that has no gaps."""
+    return Written(f"{fingerprint_of(dataset)} {start} {stop}", dataset.data.slice(start, stop - start))
+
+
 def assembled(features: Features, pieces: Sequence[Written]) -> Dataset:
     """The pieces, end to end, as a dataset."""
-    first, *others = (piece.table() for piece in pieces)
-    data = ConcatenationTable.from_blocks([[block] for block in (first, *others)]) if others else first
+    data = concat_tables([piece.table() for piece in pieces])
     fingerprint = xxhash.xxh3_64_hexdigest("".join(piece.digest for piece in pieces).encode())
     return Dataset(data, DatasetInfo(features=features), fingerprint=fingerprint)
 

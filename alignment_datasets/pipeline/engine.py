@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Literal, Protocol, TypeVar
@@ -31,6 +31,8 @@ Spreads = Literal["always", "asked", "ray", "never"]
 
 #: Below this, starting processes costs more than it saves.
 PARALLEL_FROM_BYTES = 16 << 20
+#: A byte that is split into words costs as much as so many that are only read, so workers pay sooner.
+COST_OF_WORDS = 8
 MAX_DEFAULT_PROCESSES = 8
 
 
@@ -78,7 +80,7 @@ class Engine(msgspec.Struct, frozen=True):
 
     def map(
         self, task: Callable[[int, Shard], Result], shards: Sequence[Shard], title: str
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """`task(index, shard)` for each shard, in order, with a progress bar on a terminal."""
         from tqdm import tqdm
 
@@ -121,11 +123,15 @@ def _work(index: int, shard: Piece) -> Any:
     return _task[-1](index, shard)
 
 
+def collect_seldom() -> None:
+    """For a process of our own. Imports and batches make many objects, and next to no garbage in cycles."""
+    gc.set_threshold(100_000)
+
+
 def _start_worker(task: Callable[[int, Any], Any]) -> None:
     _task.append(task)
-    # Keeps the collector off the parent's pages, and off each batch's short-lived lists.
-    gc.freeze()
-    gc.set_threshold(100_000)
+    gc.freeze()  # Keeps the collector off the parent's pages.
+    collect_seldom()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

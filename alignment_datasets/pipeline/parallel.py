@@ -1,10 +1,10 @@
 """Per-row work on the engine that the user chose: `on_engine` takes the choice, and `map_batches` uses it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
-from itertools import islice, pairwise, starmap
+from itertools import compress, pairwise, starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ParamSpec, TypeVar
@@ -25,10 +25,9 @@ from alignment_datasets.pipeline.batches import (
     write,
 )
 from alignment_datasets.pipeline.engine import Engine, engine_of
-from alignment_datasets.pipeline.step_cache import cached, current_cache
+from alignment_datasets.pipeline.step_cache import StepCache, cached, current_cache, entry_name
 from alignment_datasets.records.features import batch_at, features_of
 from alignment_datasets.records.list_columns import Indices
-from alignment_datasets.text.similarity.words import text_batches
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -37,9 +36,6 @@ Batches = Iterator[tuple[int, pa.Table]]
 
 #: Enough ranges to keep every worker busy to the end. Beyond that they grow, as each costs Ray a task.
 _RANGES, _MAX_BATCHES_IN_RANGE = 64, 16
-_CHARACTERS_IN_PIECE, _PIECES_HELD = 1 << 19, 64
-#: A character that is split into words costs as much as so many bytes of rows, so workers pay sooner.
-_COST_OF_WORDS = 8
 
 _chosen: ContextVar[Engine | None] = ContextVar("engine", default=None)
 
@@ -54,12 +50,6 @@ class Rows(msgspec.Struct, frozen=True):
     @property
     def name(self) -> str:
         return f"rows {self.start:,} to {self.stop - 1:,}"
-
-
-class _Texts(msgspec.Struct, frozen=True):
-    texts: list[str]
-    size: int
-    name: str = "some prompts"
 
 
 def current_engine() -> Engine:
@@ -138,6 +128,23 @@ def map_cached(
         yield from results
 
 
+def map_pieces(
+    task: Callable[[Rows], Result],
+    pieces: Sequence[Rows],
+    key: Callable[[Rows], Sequence[str | bytes]],
+    title: str,
+) -> Iterator[Result]:
+    """`task(piece)` for each, in order. The driver knows their keys, so a cached one needs no worker."""
+    cache = current_cache()
+    names = [entry_name(*key(piece)) if cache else "" for piece in pieces]
+    is_new = [not (cache and cache.has(name)) for name in names]
+    new = list(compress(pieces, is_new))
+    work = partial(_run_piece, task, cache, dict(zip(pieces, names, strict=True)))
+    with closing(current_engine().map(work, new, title)) as results:
+        for piece, is_due in zip(pieces, is_new, strict=True):
+            yield next(results) if is_due else work(0, piece)
+
+
 def restaged(folder: Path, datasets: Sequence[Dataset], schema: pa.Schema, title: str) -> Dataset:
     """The rows end to end in new files, which hold no others: a selection is slow to read."""
     features = features_of(schema)
@@ -160,13 +167,10 @@ def map_rows(
         yield from current_engine().map(work, ranges, title)
 
 
-def map_texts(task: Callable[[list[str]], Result], texts: Iterable[str]) -> Iterator[Result]:
-    """`task` of a run of the texts at a time, in order, for texts that are in no dataset."""
-    pieces = (
-        _Texts(run, _COST_OF_WORDS * sum(map(len, run))) for run in text_batches(texts, _CHARACTERS_IN_PIECE)
-    )
-    while held := list(islice(pieces, _PIECES_HELD)):
-        yield from current_engine().map(partial(_run_texts, task), held, "Reading words")
+def _run_piece(
+    task: Callable[[Rows], Result], cache: StepCache | None, names: Mapping[Rows, str], _: int, piece: Rows
+) -> Result:
+    return cache.result(partial(task, piece), names[piece]) if cache else task(piece)
 
 
 def _run_taken(
@@ -179,10 +183,6 @@ def _run_taken(
 ) -> Result:
     rows = rows[piece.start : piece.stop]
     return task(rows, take(dataset, rows, columns))
-
-
-def _run_texts(task: Callable[[list[str]], Result], _: int, piece: _Texts) -> Result:
-    return task(piece.texts)
 
 
 def _run(task: Callable[[Batches], Result], dataset: Dataset, starts: Indices, _: int, piece: Rows) -> Result:

@@ -28,20 +28,26 @@ class Applied(NamedTuple):
 
 
 def range_task(
-    step: RowStep, key: str | None, folder: Path | None
+    step: RowStep, key: str | None, folder: Path | None, *, writes_unchanged: bool
 ) -> Callable[[Batches], tuple[list[Applied], list[Alike]]]:
+    """Without `writes_unchanged`, a range in which no row changed or went gives no pieces."""
     apply: Callable[[pa.Table], Outcome] = step.apply
     if key and current_cache():
         apply = partial(_whole, cached(partial(_as_patch, step), key))
-    return partial(_apply_to_range, apply, step.rewrites, folder)
+    return partial(_apply_to_range, apply, step.rewrites, writes_unchanged, folder)
 
 
 def _apply_to_range(
-    apply: Callable[[pa.Table], Outcome], rewrites: bool, folder: Path | None, batches: Batches
+    apply: Callable[[pa.Table], Outcome],
+    rewrites: bool,
+    writes_unchanged: bool,
+    folder: Path | None,
+    batches: Batches,
 ) -> tuple[list[Applied], list[Alike]]:
     applied = []
 
     def tables() -> Iterator[pa.Table]:
+        held, is_writing = [], writes_unchanged
         for start, batch in batches:
             outcome = apply(batch)
             names_rows = outcome.removed or outcome.changed or outcome.doubted or outcome.unmade
@@ -53,7 +59,10 @@ def _apply_to_range(
                     batch if outcome.table is None else outcome.table,
                     outcome.going_on(len(batch)),
                 )
-                yield table if len(going_on) == len(table) else table.take(going_on)
+                held.append(table if len(going_on) == len(table) else table.take(going_on))
+                if is_writing := is_writing or held[-1] is not batch:
+                    yield from held
+                    held = []
 
     written = write_alike(folder, tables())
     return applied, written

@@ -16,7 +16,8 @@ from alignment_datasets.pipeline.parallel import current_engine, map_cached, map
 from alignment_datasets.pipeline.row_work import range_task
 from alignment_datasets.pipeline.step import Counts, GlobalStep, Outcome, RowStep, Step, Verdict
 from alignment_datasets.pipeline.step_cache import current_cache, remembered
-from alignment_datasets.pipeline.widening import Alike, widened, write_alike
+from alignment_datasets.pipeline.widening import Alike, unchanged, widened, write_alike
+from alignment_datasets.records.datasets_internals import selection
 from alignment_datasets.records.list_columns import Indices, Mask, with_columns
 from alignment_datasets.records.tally import Tally
 
@@ -37,6 +38,8 @@ class Run:
         self._rows_in = len(dataset)
         self._notes: Counter[str] = Counter()
         self._folder = scratch or cache_folder(dataset)
+        #: A result that the user keeps must not lean on files that hold, say, the text before redaction.
+        self._stands_alone = scratch is None
 
     @property
     def changed(self) -> Listing:
@@ -90,11 +93,19 @@ class Run:
     def _apply(self, step: RowStep, counts: Counts) -> None:
         places: list[Indices] = []
         pieces: list[Alike] = []
+        done = 0
         seen: set[str] = set()
         key, engine = _key(step), current_engine().meeting(step.needs)
-        task = range_task(step, key, self._folder)
+        task = range_task(
+            step,
+            key,
+            self._folder,
+            writes_unchanged=self._stands_alone or selection(self.dataset) is not None,
+        )
         for applied, written in map_ranges(task, self.dataset, step.name, engine, steady=key is not None):
-            pieces += written
+            if written:
+                pieces += [*unchanged(self.dataset, done, applied[0].start), *written]
+                done = applied[-1].start + applied[-1].rows
             for start, rows, names, outcome in applied:
                 going_on = self._account(step, names, start, rows, outcome, counts)
                 places.append(
@@ -102,6 +113,7 @@ class Run:
                 )
                 seen.update(outcome.seen)
         if step.rewrites:
+            pieces += unchanged(self.dataset, done, len(self.dataset))
             self.dataset = widened(self._folder, self.dataset.features, pieces)
             self._follow(np.concatenate(places))
         else:

@@ -48,6 +48,9 @@ class StepCache(msgspec.Struct, frozen=True):
         self.put(result, logged, *key)
         return result
 
+    def has(self, *key: str | bytes) -> bool:
+        return os.path.exists(self._path(key))
+
     def get(self, *key: str | bytes) -> tuple[object, Logged] | None:
         with suppress(OSError, pickle.UnpicklingError):
             entry: tuple[object, Logged] = cache_entry.decode(self._path(key).read_bytes())
@@ -67,8 +70,13 @@ class StepCache(msgspec.Struct, frozen=True):
                 draft.unlink()
 
     def _path(self, key: tuple[str | bytes, ...]) -> Path:
-        name = xxhash.xxh3_128_hexdigest(msgspec.msgpack.encode([self.installation, *map(_as_bytes, key)]))
+        name = entry_name(self.installation, *key)
         return self.folder / name[:2] / name[2:]
+
+
+def entry_name(*key: str | bytes) -> str:
+    """A long key as a short one."""
+    return xxhash.xxh3_128_hexdigest(msgspec.msgpack.encode(list(map(_as_bytes, key))))
 
 
 def _as_bytes(part: str | bytes) -> bytes:

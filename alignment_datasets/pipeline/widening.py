@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 from datasets import Dataset, Features
 
-from alignment_datasets.pipeline.batches import Written, assembled, write
+from alignment_datasets.pipeline.batches import Written, as_stored, assembled, write
 from alignment_datasets.records.arrow import from_array, to_array
 from alignment_datasets.records.features import features_of
 
@@ -26,6 +26,14 @@ def write_alike(folder: Path | None, tables: Iterable[pa.Table]) -> list[Alike]:
     for (schema, with_values), alike in groupby(tables, _shape):
         pieces.append(Alike(write(folder, schema, alike), schema, with_values))
     return pieces
+
+
+def unchanged(dataset: Dataset, start: int, stop: int) -> list[Alike]:
+    """These rows as they are stored, if there are any."""
+    if start == stop:
+        return []
+    written = as_stored(dataset, start, stop)
+    return [Alike(written, *_shape(written.table().table))]
 
 
 def _shape(table: pa.Table) -> tuple[pa.Schema, frozenset[str]]:

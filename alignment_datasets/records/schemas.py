@@ -53,6 +53,10 @@ SHARED_COLUMNS: dict[str, pa.DataType] = {
     "parents": pa.list_(PARENT),
     "extra": pa.string(),
 }
+#: These say where a row came from. Rows that differ in no other column are repeats.
+HISTORY_COLUMNS = frozenset(
+    ("id", "source", "parents", "language", "annotator", "created_at", "provenance", "origin", "extra")
+)
 
 
 def holds_json(kind: pa.DataType) -> bool:

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit
 
 Floats = NDArray[np.float64]
@@ -20,6 +19,8 @@ def fit(
     precise: bool = False,
 ) -> Floats:
     """Coefficients under which every example should come out above 0. A rough fit is enough to rank by."""
+    from scipy.optimize import minimize  # Slow to import, and every build imports this module.
+
     examples = examples.astype(np.float64)
 
     def loss(coefficients: Floats) -> tuple[float, Floats]:

@@ -62,6 +62,7 @@ def assign_splits(
     pinned: Mapping[str, Sequence[str | None]] | None = None,
     previous: Ledger | None = None,
     keep: Ledger | None = None,
+    dropped: Sequence[str] = (),
     base: Path = Path(),
     out: Path | None = None,
 ) -> Assignment:
@@ -69,6 +70,7 @@ def assign_splits(
 
     `pinned` gives the split that a row's source names. Without options, free rows go to `train`.
     `keep` is a later ledger than `previous`, which places rows and is not remembered.
+    For `dropped`, see `relate`.
     Challenge files are relative to `base`, and may not lie in `out`.
     """
     options = options or SplitOptions(shares={"train": 1}, by=())
@@ -86,7 +88,11 @@ def assign_splits(
     strata = strata_of(tables, options.stratify)
     challenge = _challenge_files(options, base, out)
     relations = relate(
-        tables.values(), options.groupings, threshold=options.prompt_similarity, model=options.embedding_model
+        tables.values(),
+        options.groupings,
+        threshold=options.prompt_similarity,
+        model=options.embedding_model,
+        dropped=dropped,
     )
 
     start = np.full(ends[-1], FREE)

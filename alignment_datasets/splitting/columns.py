@@ -1,5 +1,7 @@
 """The prompts of a batch's rows."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,12 +13,17 @@ from alignment_datasets.text.similarity.links import run_starts
 from alignment_datasets.text.similarity.words import Array
 
 
-def user_turns(batch: pa.Table) -> tuple[Array, pa.Array]:
-    """The row and the text of each user turn before the answer. Adapted datasets are read too."""
-    name = next((name for name in ("prompt", "messages") if name in batch.column_names), None)
+def prompt_column(names: Collection[str]) -> str:
+    """Adapted datasets have one too."""
+    name = next((name for name in ("prompt", "messages") if name in names), None)
     if name is None:
         raise UsageError("These rows have no `prompt` or `messages` column. Pass them through ad.load first.")
-    column = with_marks(batch[name].combine_chunks())
+    return name
+
+
+def user_turns(batch: pa.Table) -> tuple[Array, pa.Array]:
+    """The row and the text of each user turn before the answer."""
+    column = with_marks(batch[prompt_column(batch.column_names)].combine_chunks())
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return np.arange(len(column)), column.fill_null("")
     turns = column.flatten()

@@ -11,17 +11,17 @@ import pyarrow.compute as pc
 from datasets import Dataset
 
 from alignment_datasets.pipeline.fields import field_texts
-from alignment_datasets.pipeline.parallel import map_batches, map_texts
+from alignment_datasets.pipeline.parallel import map_batches
 from alignment_datasets.records.identity import is_greeting
 from alignment_datasets.records.spec import MESSAGE_COLUMNS
 from alignment_datasets.splitting.benchmark_files import Benchmark, BenchmarkPrompt, read_benchmarks
 from alignment_datasets.splitting.columns import user_turns
+from alignment_datasets.splitting.prompts import Prompts, Seen
 from alignment_datasets.text.personal.redactor import redact_text
 from alignment_datasets.text.similarity import meaning, wording
 from alignment_datasets.text.similarity.containment import Needles
 from alignment_datasets.text.similarity.links import distinct, joined, strongest
-from alignment_datasets.text.similarity.spool import Spool
-from alignment_datasets.text.similarity.vectors import vectors_of
+from alignment_datasets.text.similarity.spool import text_digests
 from alignment_datasets.text.similarity.words import Array, words_of
 
 Kind = Literal["same", "contains", "rewords"]
@@ -67,23 +67,22 @@ def find_contamination(
     prompts = {prompt.text: prompt for prompt in reversed(read_benchmarks(against))}
     known = [prompts[text] for text in sorted(prompts)]
     needles = Needles([prompt.text for prompt in known])
-    texts = Spool()
-    known_digests = texts.add(prompt.text for prompt in known)
     matches: dict[int, Match] = {}
     ids: list[str] = []
-    turn_rows, turn_digests = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
-    for names, asking, turns, containing in map_batches(partial(_read, needles, known), dataset, "Matching"):
+    seen = []
+    for names, turns, containing in map_batches(partial(_read, needles, known), dataset, "Matching"):
         ids += names
-        turn_rows.append(asking)
-        turn_digests.append(texts.add(turns))
+        seen.append(turns)
         matches |= containing
-    texts.seal()
+    turns, wanted = Seen.joined(seen), [prompt.text for prompt in known]
+    texts = Prompts([dataset], _user_texts, turns.once_each()).with_texts(wanted)
 
-    rows, turn = np.concatenate(turn_rows), texts.positions(np.concatenate(turn_digests))
-    closest, similarity = _closest(texts, turn, texts.positions(known_digests), threshold, semantic, model)
+    turn, sought = texts.positions(turns.digest), texts.positions(text_digests(wanted))
+    closest, similarity = _closest(texts, turn, sought, threshold, semantic, model)
     near = np.flatnonzero(closest >= 0)
-    for index in near[strongest(rows[near], similarity[near], 1)]:
-        row, text, prompt = int(rows[index]), texts[turn[index]], known[closest[index]]
+    best = near[strongest(turns.row[near], similarity[near], 1)]
+    for index, text in zip(best, texts.texts(turn[best]), strict=True):
+        row, prompt = int(turns.row[index]), known[closest[index]]
         one, other = words_of([text, prompt.text]).wholes()
         if one == other:
             matches[row] = _match(row, ids[row], "same", 1, text, prompt)
@@ -94,27 +93,30 @@ def find_contamination(
 
 def _read(
     needles: Needles, known: Sequence[BenchmarkPrompt], start: int, batch: pa.Table
-) -> tuple[list[str], Array, list[str], dict[int, Match]]:
-    """A batch's ids, the row and text of each user turn, and the rows that contain a prompt."""
+) -> tuple[list[str], Seen, dict[int, Match]]:
+    """A batch's ids, its user turns, and the rows that contain a prompt."""
     ids = [name or str(start + row) for row, name in enumerate(field_texts(batch, "id", in_extra=False))]
     matches: dict[int, Match] = {}
     for row, needle, share, text in _contained(batch, needles):
         if start + row not in matches or matches[start + row].similarity < share:
             matches[start + row] = _match(start + row, ids[row], "contains", share, text, known[needle])
-    rows, turns = user_turns(batch)
-    return ids, rows + start, turns.to_pylist(), matches
+    rows, texts = _user_texts(batch)
+    return ids, Seen.of(start + rows, texts), matches
+
+
+def _user_texts(batch: pa.Table) -> tuple[Array, list[str]]:
+    rows, texts = user_turns(batch)
+    return rows, texts.to_pylist()
 
 
 def _closest(
-    texts: Spool, turn: Array, known: Array, threshold: float | None, semantic: bool, model: str | None
+    texts: Prompts, turn: Array, known: Array, threshold: float | None, semantic: bool, model: str | None
 ) -> tuple[Array, Array]:
     """For each turn, the place in `known` of the prompt most like it, or -1, and their similarity."""
     asked = distinct(turn)
-    found = [
-        wording.similar_across(vectors_of(texts, map_texts), asked, known, threshold or wording.THRESHOLD)
-    ]
+    found = [wording.similar_across(texts.vectors(), asked, known, threshold or wording.THRESHOLD)]
     if semantic:
-        found.append(meaning.similar_across(meaning.embed(texts, model), asked, known))
+        found.append(meaning.similar_across(meaning.embed(texts.spooled(), model), asked, known))
     links = joined(found)
     links = links.where(strongest(links.first, links.similarity, 1))
     place = np.full(len(texts), -1)
@@ -122,7 +124,8 @@ def _closest(
     closest, similarity = np.full(len(texts), -1), np.zeros(len(texts))
     closest[links.first], similarity[links.first] = place[links.second], links.similarity
     closest[known], similarity[known] = place[known], 2
-    closest[[position for position in np.flatnonzero(closest >= 0) if is_greeting(texts[position])]] = -1
+    matched = np.flatnonzero(closest >= 0)
+    closest[matched[np.fromiter(map(is_greeting, texts.texts(matched)), bool)]] = -1
     return closest[turn], similarity[turn]
 
 

@@ -4,7 +4,7 @@ A question about an image is another question for another image, so its wording 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 import msgspec
@@ -15,16 +15,15 @@ import xxhash
 from datasets import Dataset
 
 from alignment_datasets.pipeline.fields import field_texts
-from alignment_datasets.pipeline.parallel import map_batches, map_texts
+from alignment_datasets.pipeline.parallel import map_batches
 from alignment_datasets.pipeline.step_cache import remembered
 from alignment_datasets.records.errors import UsageError
 from alignment_datasets.records.former_reading import former_ids
 from alignment_datasets.splitting import pictures
 from alignment_datasets.splitting.columns import opening_prompts
+from alignment_datasets.splitting.prompts import Prompts, Seen
 from alignment_datasets.text.similarity import meaning, wording
 from alignment_datasets.text.similarity.links import Links, components, distinct, joined
-from alignment_datasets.text.similarity.spool import Spool
-from alignment_datasets.text.similarity.vectors import vectors_of
 from alignment_datasets.text.similarity.words import Array, mix
 
 SEARCHES = ("prompt", "semantic")
@@ -37,7 +36,7 @@ _latest: dict[tuple[bytes, float], tuple[Links, Array]] = {}
 class Relations(msgspec.Struct, frozen=True):
     """Rows are numbered through all tables. A key is a digest of a prompt, a session or the like."""
 
-    prompts: Spool
+    prompts: Prompts
     #: For each row, the position of its opening prompt in `prompts`, and a digest of its source and id.
     prompt: Array
     identity: Array
@@ -76,23 +75,28 @@ def relate(
     *,
     threshold: float | None = None,
     model: str | None = None,
+    dropped: Sequence[str] = (),
 ) -> Relations:
+    """`dropped` has the prompts of a few rows that were dropped by hand. They relate nothing.
+
+    They still count towards which words are common, so the search is the one that was cached before the drop.
+    """
     columns = [name for name in by if name not in SEARCHES]
-    prompts = Spool()
+    seen = []
     found: dict[str, list[tuple[Array, Array]]] = defaultdict(list)
     identities, count = [np.empty(0, np.uint64)], 0
     read_anew, former_identities = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
     for table in tables:
         for read in map_batches(partial(_read, columns), table, "Relating"):
-            keys = prompts.add(read.prompts, read.seeds.tolist())
-            found["same prompt"].append((np.arange(len(keys)) + count, keys))
+            seen.append(read.prompts._replace(row=read.prompts.row + count))
+            found["same prompt"].append((seen[-1].row, seen[-1].digest))
             for name, rows, keys in read.keys:
                 found[name].append((rows + count, keys))
             identities.append(read.identity)
             read_anew.append(read.read_anew + count)
             former_identities.append(read.former_identity)
-            count += len(read.prompts)
-    prompts.seal()
+            count += len(read.identity)
+    prompts = Prompts(list(tables), _openings, Seen.joined(seen).once_each())
     pictured, image_keys = map(np.concatenate, zip(_NO_KEYS, *found.get(pictures.SAME, ()), strict=True))
     if len(pictured) and any(name in by for name in SEARCHES):
         found[pictures.SIMILAR].append(pictures.copies(tables, pictured, image_keys))
@@ -114,7 +118,8 @@ def relate(
     prompt = prompts.positions(held[:count])
     held = np.concatenate([prompt, len(prompts) + np.searchsorted(others, held[count:])])
     keys = np.concatenate([prompts.digests, others])
-    links, sketches = _search_without(prompt[pictured], prompts, by, threshold, model)
+    search = partial(_search, by=by, threshold=threshold, model=model)
+    links, sketches = _search_among(prompts, prompt[pictured], dropped, search)
     identity = np.concatenate(identities)
     return Relations(
         prompts,
@@ -139,17 +144,19 @@ def digests(kind: str, texts: Iterable[str | None]) -> Array:
 class _Read(msgspec.Struct, frozen=True):
     """What `Relations` holds of one batch."""
 
-    prompts: list[str]
-    #: A digest of each row's images, or 0.
-    seeds: Array
+    prompts: Seen
     keys: list[tuple[str, Array, Array]]
     identity: Array
     read_anew: Array
     former_identity: Array
 
 
+def _openings(batch: pa.Table) -> tuple[Array, list[str]]:
+    return np.arange(len(batch)), opening_prompts(batch)
+
+
 def _read(columns: Sequence[str], _: int, batch: pa.Table) -> _Read:
-    prompts, keys = opening_prompts(batch), [found for found in _keys(batch, columns) if len(found[1])]
+    keys = [found for found in _keys(batch, columns) if len(found[1])]
     seeds = np.zeros(len(batch), np.uint64)
     pictured, image_keys = pictures.image_keys_in(batch)
     if len(pictured):
@@ -160,8 +167,7 @@ def _read(columns: Sequence[str], _: int, batch: pa.Table) -> _Read:
     rows = np.flatnonzero(former.is_valid().to_numpy())
     earlier = zip(rows.tolist(), former.take(rows).to_pylist() if len(rows) else (), strict=True)
     return _Read(
-        prompts,
-        seeds,
+        Seen.of(*_openings(batch), seeds.tolist()),
         keys,
         digests("id", (f"{source}\0{id}" for source, id in names)),
         rows,
@@ -181,30 +187,34 @@ def _keys(batch: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, Array,
         yield "parent", pc.list_parent_indices(parents).to_numpy(), keys
 
 
-def _search_without(
-    left_out: Array, prompts: Spool, by: Sequence[str], threshold: float | None, model: str | None
+def _search_among(
+    prompts: Prompts,
+    left_out: Array,
+    company: Sequence[str],
+    search: Callable[[Prompts], tuple[Links, Array | None]],
 ) -> tuple[Links, Array | None]:
-    if not len(left_out):
-        return _search(prompts, by, threshold, model)
-    places, others = np.delete(np.arange(len(prompts)), left_out), Spool()
-    others.add(map(prompts.__getitem__, places))
-    others.seal()
-    links, found = _search(others, by, threshold, model)
+    if not len(left_out) and not company:
+        return search(prompts)
+    places = np.delete(np.arange(len(prompts)), left_out)
+    searched = prompts.only(places).with_texts(company)
+    links, found = search(searched)
     if found is None:
         return links, None
+    at, place = searched.positions(prompts.digests[places]), np.full(len(searched), -1)
     sketches = np.zeros((len(prompts), found.shape[1]), found.dtype)
-    sketches[places] = found
-    return Links(places[links.first], places[links.second], links.similarity), sketches
+    place[at], sketches[places] = places, found[at]
+    links = Links(place[links.first], place[links.second], links.similarity)
+    return links.where((links.first >= 0) & (links.second >= 0)), sketches
 
 
 def _search(
-    prompts: Spool, by: Sequence[str], threshold: float | None, model: str | None
+    prompts: Prompts, by: Sequence[str], threshold: float | None, model: str | None
 ) -> tuple[Links, Array | None]:
     if not prompts or not any(name in by for name in SEARCHES):
         return joined(()), None
     links, least = [], threshold or wording.THRESHOLD
     if "semantic" in by:
-        links.append(meaning.similar(meaning.embed(prompts, model), threshold or meaning.THRESHOLD))
+        links.append(meaning.similar(meaning.embed(prompts.spooled(), model), threshold or meaning.THRESHOLD))
         # The two cosines are on different scales, so one threshold can't serve both. Near copies are
         # linked even unasked, since a model reads only the start of a long prompt.
         least = wording.THRESHOLD if "prompt" in by else max(wording.CERTAIN, threshold or 0)
@@ -212,7 +222,7 @@ def _search(
     return joined([*links, worded]), sketches
 
 
-def _by_wording(prompts: Spool, least: float) -> tuple[Links, Array]:
+def _by_wording(prompts: Prompts, least: float) -> tuple[Links, Array]:
     """The last answer is kept, since a build's audit asks about the prompts that were just split."""
     question = (xxhash.xxh3_128_digest(prompts.digests.tobytes()), least)
     if (answer := _latest.get(question)) is None:
@@ -221,6 +231,6 @@ def _by_wording(prompts: Spool, least: float) -> tuple[Links, Array]:
     return answer
 
 
-def _searched(prompts: Spool, least: float) -> tuple[Links, Array]:
-    vectors = vectors_of(prompts, map_texts)
-    return wording.similar(vectors, least), vectors.sketches
+def _searched(prompts: Prompts, least: float) -> tuple[Links, Array]:
+    vectors = prompts.vectors()
+    return wording.similar(vectors, least), vectors.sketches[vectors.row]

@@ -3,7 +3,7 @@ import pytest
 import alignment_datasets as ad
 from alignment_datasets.auditing import context
 from alignment_datasets.pipeline import batches, parallel
-from alignment_datasets.splitting import relations
+from alignment_datasets.splitting import prompts, relations
 from tests.hygiene_rows import pair, prose
 
 FAULTS = ("", " Write to nora@lumen-mail.org.", " caf\ufffd", " <|im_end|>", " Buy it now." * 9, " It is the")
@@ -39,7 +39,7 @@ def test_batches_and_workers_change_no_finding_and_no_split(splits, monkeypatch,
         *("duplicate", "near-duplicate", "label-conflict", "leakage", "format-shortcut"),
     }
     monkeypatch.setattr(batches, "BATCH_ROWS", 17)
-    monkeypatch.setattr(parallel, "_CHARACTERS_IN_PIECE", 4000)
+    monkeypatch.setattr(prompts, "_CHARACTERS_IN_PIECE", 4000)
     assert audited_and_split(splits, **engine) == expected
 
 

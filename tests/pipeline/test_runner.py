@@ -68,3 +68,21 @@ def test_a_step_cannot_lose_a_row_in_silence(chats):
 
     with pytest.raises(RuntimeError, match="without giving a reason"):
         Run(chats).through([Lose()])
+
+
+class Reweigh(RowStep):
+    name, rewrites = "reweigh", True
+
+    def apply(self, batch):
+        if "1500" not in batch["id"].to_pylist():
+            return Outcome()
+        weights = pa.array([2.0 if name == "1500" else 1.0 for name in batch["id"].to_pylist()])
+        return Outcome(table=batch.set_column(batch.column_names.index("weight"), "weight", weights))
+
+
+def test_in_a_build_only_changed_batches_are_written_but_a_users_result_stands_alone(chats, tmp_path):
+    in_build, alone = Run(chats, tmp_path).through([Reweigh()]), Run(chats).through([Reweigh()])
+    assert in_build.dataset.to_list() == alone.dataset.to_list()
+    assert np.flatnonzero(np.array(alone.dataset["weight"]) == 2).tolist() == [1500]
+    assert [len(pa.ipc.open_stream(path).read_all()) for path in tmp_path.iterdir()] == [1000]
+    assert not [file for file in alone.dataset.cache_files if file in chats.cache_files]

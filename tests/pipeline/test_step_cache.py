@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alignment_datasets.pipeline import cache_entry
-from alignment_datasets.pipeline.batch_digest import batch_digest
+from alignment_datasets.pipeline.batch_digest import batch_digest, row_digests
 from alignment_datasets.pipeline.batches import steady_starts
 from alignment_datasets.pipeline.step import Outcome, Verdict
 from alignment_datasets.pipeline.step_cache import StepCache
@@ -94,3 +94,25 @@ def test_an_entry_that_is_not_plain_data_is_not_run(tmp_path):
     with pytest.raises(pickle.UnpicklingError, match="not plain data"):
         cache_entry.decode(cache_entry.encode(None)[:8] + xxhash.xxh3_64_digest(body) + body)
     assert not (tmp_path / "made").exists()
+
+
+@given(tables, tables)
+def test_a_rows_digest_follows_its_values_and_not_its_neighbours(rows, others):
+    digests = row_digests(pa.concat_tables([table([[], *others])[1:], table(rows)]))
+    assert digests[len(others) :].tolist() == row_digests(table(rows)).tolist()
+    both = [*others, *rows]
+    assert (digests[:, None] == digests).tolist() == [[one == other for other in both] for one in both]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (["a", "b"], ["b", "a"]),
+        ([["a"], []], [[], ["a"]]),
+        ([""], [None]),
+        ([0.1], [0.1 + 2**-55]),
+        ([], None),
+    ],
+)
+def test_rows_that_share_their_parts_have_different_digests(one, other):
+    assert len(set(row_digests(pa.table({"a": [one, other]})))) == 2

@@ -216,7 +216,9 @@ def test_the_manifest_has_the_digest_of_each_input_and_output(tmp_path, jsonl):
 
 def test_a_large_split_is_written_as_several_files_that_load_in_order(tmp_path, jsonl, monkeypatch):
     sizes = data_files.sizes_of
-    monkeypatch.setattr(contents, "sizes_of", lambda part: sizes(part)._replace(group_rows=4, file_rows=16))
+    monkeypatch.setattr(
+        contents, "sizes_of", lambda *given: sizes(*given)._replace(group_rows=4, file_rows=16)
+    )
     release = build(tmp_path, [jsonl(map(pair, range(40)))], configs=["dpo"])
     assert [file.rows for file in release.manifest.files if file.config] == [16, 16, 8]
     assert list(load_dataset(str(release.path), "dpo")["train"]["id"]) == [f"p{n}" for n in range(40)]

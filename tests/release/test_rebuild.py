@@ -8,8 +8,11 @@ from itertools import count
 import pytest
 
 import alignment_datasets as ad
+from alignment_datasets.auditing.hygiene import near_repeats
 from alignment_datasets.pipeline import batches
 from alignment_datasets.pipeline.step_cache import FOLDER, StepCache
+from alignment_datasets.release.building import hand_edits
+from alignment_datasets.splitting import relations
 from tests.release.building import files, ids, pair, words, write_recipe
 
 RECIPE = {
@@ -93,6 +96,66 @@ def test_no_change_to_a_file_leaves_a_stale_result(project, work, tmp_path, file
     after = project()
     assert work[True] >= 8
     assert before != after == project(cache="empty")
+
+
+@pytest.fixture
+def crowd(project, jsonl, monkeypatch):
+    """With near copies, a phrase that gives the label away, and a split. Counts the costly work."""
+    jsonl(
+        pair(
+            n % 30,
+            id=f"p{n}",
+            chosen=words(-1 - n % 30, 44),
+            rejected=f"As ever, {words(n % 30, 40)} {words(n, 1)}",
+        )
+        for n in range(90)
+    )
+    monkeypatch.setattr(hand_edits, "FEW_DROPPED", 0.02)
+    calls = Counter()
+
+    def counting(function):
+        return lambda *given: calls.update([function.__name__]) or function(*given)
+
+    for module, name in ((relations, "_searched"), (near_repeats, "_compare")):
+        monkeypatch.setattr(module, name, counting(getattr(module, name)))
+
+    def build(**options):
+        calls.clear()
+        relations._latest.clear()
+        return project(clean={}, split={"train": 0.8, "test": 0.2}, **options), calls.copy()
+
+    return build
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        edit("flip"),
+        edit("drop"),
+        json.dumps({"source": "rows", "id": "p5", "action": "edit", "values": {"rejected": "No."}}),
+    ],
+    ids=["flip", "drop", "edit"],
+)
+def test_one_edit_repeats_little_of_the_audit_and_none_of_the_search(crowd, tmp_path, line):
+    before, first = crowd()
+    found = {each["code"] for each in json.loads(before["pref/manifest.json"])["audit"][0]["findings"]}
+    assert found >= {"near-duplicate", "phrase-shortcut"} and first["_searched"] == 1
+    (tmp_path / "edits.jsonl").write_text(line)
+    after, again = crowd()
+    assert not again["_searched"]
+    # In so few rows, a drop moves every cut between the groups of near copies.
+    assert line == edit("drop") or 0 < again["_compare"] <= first["_compare"] / 2
+    assert before != after == crowd(cache="empty")[0]
+
+
+def test_dropping_the_only_row_of_a_prompt_repeats_no_search_unless_many_go(crowd, jsonl, tmp_path):
+    jsonl(map(pair, range(90)))
+    crowd()
+    (tmp_path / "edits.jsonl").write_text(edit("drop"))
+    after, calls = crowd()
+    assert not calls["_searched"] and after == crowd(cache="empty")[0]
+    (tmp_path / "edits.jsonl").write_text(edit("drop") + edit("drop").replace("p5", "p6"))
+    assert crowd()[1]["_searched"] == 1
 
 
 def test_no_change_to_an_option_leaves_a_stale_result(project):

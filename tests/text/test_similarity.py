@@ -71,11 +71,11 @@ def test_a_spool_on_disk_gives_each_text_once_in_an_order_of_its_own(monkeypatch
     monkeypatch.setattr(spool, "_IN_MEMORY", 10)
     texts = ["一", "", sentence(1), "一"]
     one, other = spool.Spool(), spool.Spool()
-    digests = one.add(texts)
+    one.add(texts)
     other.add(reversed(texts))
     one.seal()
     other.seal()
-    assert [one[position] for position in one.positions(digests)] == texts
+    assert list(one) == sorted(set(texts), key=lambda text: spool.text_digests([text])[0])
     assert list(one) == list(other)
     assert len(one) == 3
 

@@ -27,7 +27,9 @@ def check(context: Context) -> Iterator[Finding]:
     for code, rows in enumerate(context.splits.values()):
         split[rows.start : rows.stop] = code
     options = context.options
-    relations = relate([context.dataset], ["prompt"], threshold=options.prompt_similarity)
+    relations = relate(
+        [context.dataset], ["prompt"], threshold=options.prompt_similarity, dropped=context.dropped_prompts
+    )
     found = list(_crossings(relations, split))
     if options.semantic:
         found += _crossings(relate([context.dataset], ["semantic"]), split)

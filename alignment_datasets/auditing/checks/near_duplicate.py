@@ -6,11 +6,10 @@ from itertools import islice
 from alignment_datasets.auditing.context import Context
 from alignment_datasets.auditing.findings import Finding
 from alignment_datasets.auditing.hygiene.flags import EXAMPLES, rows_phrase
-from alignment_datasets.auditing.hygiene.near_repeats import SIMILARITY, first_sketches, near_repeats
-from alignment_datasets.auditing.hygiene.repeats import prose_keys
+from alignment_datasets.auditing.hygiene.near_repeats import NEAR_SCANS, SIMILARITY, near_repeats
 
 CODES = ("near-duplicate",)
-SCANS = (prose_keys, first_sketches)
+SCANS = NEAR_SCANS
 
 
 def check(context: Context) -> Iterator[Finding]:

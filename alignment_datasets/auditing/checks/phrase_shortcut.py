@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from alignment_datasets.auditing.batch import content_keys
 from alignment_datasets.auditing.comparisons import Comparisons, comparisons, judged
 from alignment_datasets.auditing.context import Context
 from alignment_datasets.auditing.findings import Finding
@@ -19,6 +20,7 @@ IN_MESSAGE = 3
 SCANS = (
     judged,
     surfaces,
+    content_keys,
 )
 
 

@@ -6,22 +6,22 @@ long refusal its different prompts. Sketches narrow the rows to groups, and exac
 
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 
-from alignment_datasets.auditing.batch import Batch
+from alignment_datasets.auditing.batch import Batch, compared_columns, content_keys
 from alignment_datasets.auditing.context import Context
 from alignment_datasets.auditing.hygiene.repeats import in_company, prose_keys, repeats
 from alignment_datasets.auditing.hygiene.row_likeness import Profile, likeness, profiles
-from alignment_datasets.pipeline.batch_digest import batch_digest
 from alignment_datasets.pipeline.batches import batch_rows, row_bytes, steady_starts, take
-from alignment_datasets.pipeline.parallel import Rows, current_engine, map_rows
-from alignment_datasets.pipeline.step_cache import StepCache, current_cache
+from alignment_datasets.pipeline.engine import COST_OF_WORDS
+from alignment_datasets.pipeline.parallel import Rows, map_pieces, map_rows
 from alignment_datasets.records.arrow import from_arrow
 from alignment_datasets.records.spec import spec_of
 from alignment_datasets.records.turn_columns import Turns
@@ -35,7 +35,6 @@ _SLACK = 0.1
 # A row is compared with at most this many kept rows of its group, which keeps the time linear.
 _COMPARED = 24
 # A group's rows lie all over the table, and gathering costs by the column and the call, more than by the row.
-_BOOKKEEPING = ("source", "annotator", "created_at", "language", "provenance", "origin", "parents", "extra")
 _BATCHES_AT_ONCE = 2
 
 
@@ -50,9 +49,12 @@ def first_sketches(batch: Batch) -> Array:
     return _sketches(batch.rows, *_parts(batch.rows.schema)[0])
 
 
+NEAR_SCANS = (prose_keys, first_sketches, content_keys)
+
+
 def near_repeats(context: Context) -> dict[int, NearRepeat]:
     """Each near repeat, with a row that is not one. Exact repeats are left out."""
-    context.scan([prose_keys, first_sketches])
+    context.scan(NEAR_SCANS)
     threshold = context.options.near_duplicate_similarity or SIMILARITY
     rows = np.delete(np.arange(len(context.dataset)), list(context.shared(repeats)))
     if len(rows) < 2:
@@ -61,7 +63,7 @@ def near_repeats(context: Context) -> dict[int, NearRepeat]:
     rows, groups = _in_company(rows, close_groups(sketches, threshold - _SLACK))
     del sketches
     # Most groups are copies of one row. Where that is not so, the rows' other parts divide the group.
-    found, unsettled = _compared(context.dataset, rows, groups, threshold, to_the_end=False)
+    found, unsettled = _compared(context, rows, groups, threshold, to_the_end=False)
     crowded = np.isin(groups, unsettled)
     rows, groups = rows[crowded], groups[crowded]
     for part in _parts(context.dataset.features.arrow_schema)[1:]:
@@ -69,7 +71,7 @@ def near_repeats(context: Context) -> dict[int, NearRepeat]:
             task = partial(_sketches_at, part)
             sketches = np.concatenate(list(map_rows(task, context.dataset, rows, "Sketching", part[:1])))
             rows, groups = _in_company(rows, groups * len(rows) + close_groups(sketches, threshold - _SLACK))
-    found |= _compared(context.dataset, rows, groups, threshold, to_the_end=True)[0]
+    found |= _compared(context, rows, groups, threshold, to_the_end=True)[0]
     return dict(sorted(found.items()))
 
 
@@ -96,57 +98,55 @@ def _in_company(rows: Array, groups: Array) -> tuple[Array, Array]:
 
 
 def _compared(
-    dataset: Dataset, rows: Array, groups: Array, threshold: float, *, to_the_end: bool
+    context: Context, rows: Array, groups: Array, threshold: float, *, to_the_end: bool
 ) -> tuple[dict[int, NearRepeat], list[int]]:
     """The near repeats in each group, and the groups that were given up for having too many kept rows."""
     found: dict[int, NearRepeat] = {}
     unsettled: list[int] = []
-    if len(rows):
-        order = np.argsort(groups, kind="stable")
-        firsts = np.flatnonzero(run_starts(groups[order]))
-        # Whole groups go to a piece, and the next build cuts between the same ones.
-        names = take(dataset, rows[order[firsts]], ["id"])["id"]
-        step = _BATCHES_AT_ONCE * batch_rows(dataset)
-        starts = steady_starts(names, max(1, len(firsts) * step // len(rows)))
-        cuts = [*firsts[starts].tolist(), len(rows)]
-        size = row_bytes(dataset)
-        pieces = [Rows(start, stop, (stop - start) * size) for start, stop in pairwise(cuts)]
-        task = partial(
-            _of_piece, current_cache(), dataset, step, rows[order], groups[order], threshold, to_the_end
-        )
-        for matches, given_up in current_engine().map(task, pieces, "Comparing"):
-            found |= matches
-            unsettled += given_up
+    if not len(rows):
+        return found, unsettled
+    dataset, order = context.dataset, np.argsort(groups, kind="stable")
+    rows, groups = rows[order], groups[order]
+    firsts = np.flatnonzero(run_starts(groups))
+    # Whole groups go to a piece, and the next build cuts between the same ones: hence a power of two.
+    names = take(dataset, rows[firsts], ["id"])["id"]
+    step = _BATCHES_AT_ONCE * batch_rows(dataset)
+    fitting = max(1, len(firsts) * step // len(rows))
+    starts = steady_starts(names, 1 << fitting.bit_length() - 1)
+    size = COST_OF_WORDS * row_bytes(dataset)
+    cuts = pairwise([*firsts[starts].tolist(), len(rows)])
+    pieces = [Rows(start, stop, (stop - start) * size) for start, stop in cuts]
+
+    def key(piece: Rows) -> tuple[str, bytes, bytes]:
+        here = slice(piece.start, piece.stop)
+        own = groups[here] - groups[piece.start]
+        return f"near {threshold} {to_the_end}", own.tobytes(), context.contents[rows[here]].tobytes()
+
+    task = partial(_of_piece, _Grouped(dataset, rows, groups, step), threshold, to_the_end)
+    for piece, (matches, given_up) in zip(pieces, map_pieces(task, pieces, key, "Comparing"), strict=True):
+        own = rows[piece.start : piece.stop].tolist()
+        found |= {own[at]: NearRepeat(own[match.original], match.similarity) for at, match in matches.items()}
+        unsettled += [int(groups[piece.start]) + group for group in given_up]
     return found, unsettled
 
 
+class _Grouped(NamedTuple):
+    dataset: Dataset
+    rows: Array
+    groups: Array
+    #: How many rows are gathered at a time.
+    step: int
+
+
 def _of_piece(
-    cache: StepCache | None,
-    dataset: Dataset,
-    step: int,
-    rows: Array,
-    groups: Array,
-    threshold: float,
-    to_the_end: bool,
-    _: int,
-    piece: Rows,
+    grouped: _Grouped, threshold: float, to_the_end: bool, piece: Rows
 ) -> tuple[dict[int, NearRepeat], list[int]]:
-    rows, groups = rows[piece.start : piece.stop], groups[piece.start : piece.stop]
-    own, columns = groups - groups[0], [name for name in dataset.column_names if name not in _BOOKKEEPING]
-
-    @lru_cache(maxsize=2)
-    def batch(start: int) -> pa.Table:
-        return take(dataset, rows[start : start + step], columns)
-
-    starts = range(0, len(rows), step)
-    compare = partial(_compare, map(batch, starts), own, threshold, to_the_end)
-    if cache is None:
-        matches, given_up = compare()
-    else:
-        content = (batch_digest(batch(start)) for start in starts)
-        matches, given_up = cache.result(compare, f"near {threshold} {to_the_end}", own.tobytes(), *content)
-    found = {int(rows[at]): NearRepeat(int(rows[m.original]), m.similarity) for at, m in matches.items()}
-    return found, [int(groups[0]) + group for group in given_up]
+    """Rows and groups are counted from the piece's first."""
+    dataset, step = grouped.dataset, grouped.step
+    rows, groups = grouped.rows[piece.start : piece.stop], grouped.groups[piece.start : piece.stop]
+    columns = ["id", *compared_columns(dataset.data.schema)]
+    batches = (take(dataset, rows[start : start + step], columns) for start in range(0, len(rows), step))
+    return _compare(batches, groups - groups[0], threshold, to_the_end)
 
 
 def _compare(

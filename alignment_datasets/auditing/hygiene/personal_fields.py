@@ -16,7 +16,7 @@ from alignment_datasets.records.list_columns import ints
 from alignment_datasets.records.spec import kept_fields
 from alignment_datasets.records.tables import Provenance
 from alignment_datasets.records.tally import logger
-from alignment_datasets.text.personal.redactor import KINDS, key_kinds, pii_hint
+from alignment_datasets.text.personal.redactor import KINDS, key_kinds, pii_hint, possible_keys
 
 _PLACES = 3
 _PSEUDONYMS = "add `pseudonyms: {}` to the recipe"
@@ -64,7 +64,7 @@ def personal_keys(batch: pa.Table) -> Iterator[Flag]:
     """The keys that hold personal data."""
     for field in KEY_REMEDIES:
         for rows, _, texts in _strings(_field(batch, field), np.arange(len(batch)), field):
-            found = {text: key_kinds(text, field) for _, text in matching(pc.unique(texts), pii_hint())}
+            found = {text: key_kinds(text, field) for _, text in matching(possible_keys(texts), pii_hint())}
             personal = pa.array([text for text, kinds in found.items() if kinds], texts.type)
             for index in pc.indices_nonzero(pc.is_in(texts, personal)).to_pylist():
                 for kind in found[texts[index].as_py()]:

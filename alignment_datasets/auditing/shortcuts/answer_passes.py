@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+from datasets import Dataset
 
-from alignment_datasets.auditing.comparisons import answers_of, comparisons
+from alignment_datasets.auditing.comparisons import answers_of, comparisons, judged
 from alignment_datasets.auditing.context import Context
-from alignment_datasets.pipeline.parallel import map_cached, map_rows
+from alignment_datasets.pipeline.batches import row_bytes
+from alignment_datasets.pipeline.parallel import Rows, map_pieces, map_rows
+from alignment_datasets.records.features import batch_at
 from alignment_datasets.records.list_columns import Ints, Mask
 from alignment_datasets.text.similarity.words import spans
 
@@ -20,9 +24,16 @@ def map_all_answers(
     task: Callable[[pa.Array, pa.Array], T], key: str, context: Context
 ) -> Iterator[tuple[int, T]]:
     """`task(chosen, rejected)` on the engine, in order, each after the position of its first comparison."""
-    row = context.shared(comparisons).row
-    for start, results in map_cached(partial(_of_batch, task), key, context.dataset, "Phrases"):
-        first = int(np.searchsorted(row, start))
+    dataset, row = context.dataset, context.shared(comparisons).row
+    size, cuts = row_bytes(dataset), pairwise([*(start for start, _ in context.placed(judged)), len(dataset)])
+    pieces = [Rows(start, stop, (stop - start) * size) for start, stop in cuts]
+
+    def piece_key(piece: Rows) -> tuple[str, bytes]:
+        return key, context.contents[piece.start : piece.stop].tobytes()
+
+    found = map_pieces(partial(_of_piece, task, dataset), pieces, piece_key, "Phrases")
+    for piece, results in zip(pieces, found, strict=True):
+        first = int(np.searchsorted(row, piece.start))
         yield from ((first + place, result) for place, result in results)
 
 
@@ -34,7 +45,8 @@ def map_answers(task: Callable[[Ints, pa.Array, pa.Array], T], context: Context,
         yield from results
 
 
-def _of_batch(task: Callable[..., T], batch: pa.Table) -> list[tuple[int, T]]:
+def _of_piece(task: Callable[..., T], dataset: Dataset, piece: Rows) -> list[tuple[int, T]]:
+    batch = batch_at(dataset, piece.start, piece.stop - piece.start)
     return [(int(places[0]), task(chosen, rejected)) for places, chosen, rejected in answers_of([batch])]
 
 

@@ -19,6 +19,7 @@ from alignment_datasets.auditing.shortcuts.significance import (
 )
 from alignment_datasets.auditing.shortcuts.surface import surface
 from alignment_datasets.auditing.shortcuts.word_runs import LONGEST_RUN, WordRuns, runs_of_pairs
+from alignment_datasets.pipeline.step_cache import remembered
 from alignment_datasets.records.list_columns import Ints, Mask
 from alignment_datasets.text.similarity.words import Array
 
@@ -29,6 +30,7 @@ MAX_CANDIDATES = 1500
 MIN_PAIRS, MIN_PAIRS_IN_SAMPLE = 10, 4
 #: A longer answer holds more phrases of every kind, so a giveaway must also beat what length predicts.
 MIN_ODDS_OVER_LENGTH, P_OVER_LENGTH = 3.0, 1e-4
+_USES_IN_AN_ANSWER = np.geomspace(1e-3, 10, 24)[:, None]
 
 # An occurrence is one number: the run's digest, then the pair, then the side.
 _LOW_BITS = np.uint64(20)
@@ -61,10 +63,17 @@ def giveaways(context: Context) -> list[Giveaway]:
     # The digest orders the pairs at random, whichever side won.
     order = tested[np.argsort((pairs.chosen_key ^ pairs.rejected_key)[tested])]
     fitting = int(np.searchsorted(np.cumsum(context.shared(surface).sizes[order]), SAMPLE_BYTES))
-    sample = np.sort(order[: min(max(fitting, MIN_PAIRS), SAMPLE_PAIRS)])
+    sample = order[: min(max(fitting, MIN_PAIRS), SAMPLE_PAIRS)]
     complete = len(sample) == len(tested)
-    candidates, tests = _candidates(
-        context, sample, chosen_share, MIN_PAIRS if complete else MIN_PAIRS_IN_SAMPLE
+    least, rows = MIN_PAIRS if complete else MIN_PAIRS_IN_SAMPLE, pairs.row[sample]
+    in_row = sample - np.searchsorted(pairs.row, rows)
+    candidates, tests = remembered(
+        partial(_candidates, context, sample, chosen_share, least),
+        f"candidates {least}",
+        *(
+            each.tobytes()
+            for each in (context.contents[rows], in_row, pairs.weight[sample], chosen_share[sample])
+        ),
     )
     if not len(candidates):
         return []
@@ -75,13 +84,15 @@ def giveaways(context: Context) -> list[Giveaway]:
     found = []
     bounds = np.searchsorted(which, np.arange(len(candidates) + 1))
     lengths = np.stack([pairs.chosen_length, pairs.rejected_length])
+    verdicts = {}
     for key, both, low, high in zip(candidates.tolist(), on_both, bounds[:-1], bounds[1:], strict=True):
         here, sides = positions[low:high], on_chosen[low:high]
-        counted = pairs.independent[here]
-        tried = here[counted]
-        if verdict := _test(
-            sides[counted], pairs.weight[tried], lengths[:, tried], int(both * counted.mean()), tests
-        ):
+        # The runs of one phrase are mostly in the same pairs.
+        if (uses := (here.tobytes(), sides.tobytes(), both)) not in verdicts:
+            counted = pairs.independent[here]
+            tried, shared = here[counted], int(both * counted.mean())
+            verdicts[uses] = _test(sides[counted], pairs.weight[tried], lengths[:, tried], shared, tests)
+        if verdict := verdicts[uses]:
             strength, favours_chosen, p_value = verdict
             agreeing = here[sides == favours_chosen]
             found.append((strength, Giveaway(key, favours_chosen, agreeing, p_value)))
@@ -111,8 +122,8 @@ def _share_from_length(lengths: Ints, weights: Floats, on_both: float) -> float:
     """
     some = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // 500]
     lengths, weights = np.maximum(lengths[:, some], 1), weights[some]
-    rates = np.geomspace(1e-3, 10, 24)[:, None] / lengths.mean()
-    chosen, rejected = (np.minimum(-np.expm1(-rates * side), 1 - 1e-9) for side in lengths)
+    rates = _USES_IN_AN_ANSWER / lengths.mean()
+    chosen, rejected = (np.minimum(1 - np.exp(-rates * side), 1 - 1e-9) for side in lengths)
     chosen_alone, rejected_alone = chosen * (1 - rejected), rejected * (1 - chosen)
     both = (chosen * rejected / (chosen + rejected_alone)).mean(axis=1)
     shares = np.average(chosen_alone / (chosen_alone + rejected_alone), axis=1, weights=weights)
@@ -131,7 +142,8 @@ def _strength(wins: Floats, count: Floats, expected_wins: Floats) -> Floats:
 
 def _candidates(context: Context, sample: Ints, chosen_share: Floats, min_pairs: int) -> tuple[Keys, int]:
     """The most lopsided runs of the sample, and the number of runs that were common enough to consider."""
-    found = list(map_answers(partial(_sampled, sample), context, sample))
+    by_position = np.argsort(sample)
+    found = list(map_answers(partial(_sampled, sample[by_position], by_position), context, sample))
     entries = np.concatenate(found)
     if not len(entries):
         return entries, 0
@@ -146,20 +158,19 @@ def _candidates(context: Context, sample: Ints, chosen_share: Floats, min_pairs:
     if not len(counts):
         return entries, 0
     firsts = np.cumsum(counts) - counts
-    pair, on_chosen = _unpack(entries)
-    weights = context.shared(comparisons).weight[sample][pair]
-    strength = _strength(
-        *(np.add.reduceat(weights * part, firsts) for part in (on_chosen, 1, chosen_share[sample][pair]))
-    )
+    # By pair and side, as an entry's low bits count them.
+    weights, places = np.repeat(context.shared(comparisons).weight[sample], 2), _place(entries)
+    parts = (np.arange(len(weights)) % 2, 1, np.repeat(chosen_share[sample], 2))
+    strength = _strength(*(np.add.reduceat((weights * part).take(places), firsts) for part in parts))
     best = np.argsort(-strength, kind="stable")[:MAX_CANDIDATES]
     return np.sort(short_keys(entries[firsts[best[strength[best] > 0]]])), len(counts)
 
 
-def _sampled(sample: Ints, positions: Ints, chosen: pa.Array, rejected: pa.Array) -> Keys:
+def _sampled(ascending: Ints, places: Ints, positions: Ints, chosen: pa.Array, rejected: pa.Array) -> Keys:
     """The one-sided runs of some pairs, which are numbered by their place in the sample."""
-    low = int(np.searchsorted(sample, positions[0]))
+    own = places[np.searchsorted(ascending, positions)]
     pieces = runs_of_pairs(chosen, rejected)
-    return np.concatenate([_occurrences(words, n)[0] + np.uint64(2 * (low + at)) for at, n, words in pieces])
+    return np.concatenate([_occurrences(words, own[at : at + count])[0] for at, count, words in pieces])
 
 
 def _count(context: Context, candidates: Keys) -> tuple[Ints, Ints, Mask, Ints, int]:
@@ -184,13 +195,13 @@ def _counted(
     maybe[candidates >> _FILTER_BITS - _LOW_BITS] = True
     uses, on_both, word_count = [], np.zeros(len(candidates), np.int64), 0
     for first, count, words in runs_of_pairs(chosen, rejected):
-        entries, shared = _occurrences(words, count, maybe)
+        entries, shared = _occurrences(words, np.arange(count), maybe)
         word_count += len(words.keys)
         which, known = _look_up(candidates, shared)
         on_both += np.bincount(which[known], minlength=len(candidates))
         which, known = _look_up(candidates, entries)
-        pair, on_chosen = _unpack(entries[known])
-        uses.append((which[known].astype(np.int16), (first + pair).astype(np.int32), on_chosen))
+        pair, side = np.divmod(_place(entries[known]), 2)
+        uses.append((which[known].astype(np.int16), (first + pair).astype(np.int32), side == 1))
     return uses, on_both, word_count
 
 
@@ -199,9 +210,9 @@ def _look_up(candidates: Keys, entries: Keys) -> tuple[Ints, Mask]:
     return which, candidates.take(which, mode="clip") == short_keys(entries)
 
 
-def _occurrences(words: WordRuns, pairs: int, maybe: Mask | None = None) -> tuple[Keys, Keys]:
+def _occurrences(words: WordRuns, pairs: Ints, maybe: Mask | None = None) -> tuple[Keys, Keys]:
     """The runs that one side of a pair has alone, and those that both have. `maybe` narrows them down."""
-    places = np.concatenate([2 * np.arange(pairs) + 1, 2 * np.arange(pairs)]).astype(np.uint64)
+    places = np.concatenate([2 * pairs + 1, 2 * pairs]).astype(np.uint64)
     found = []
     for size, keys in words.runs():
         if maybe is None:
@@ -216,6 +227,5 @@ def _occurrences(words: WordRuns, pairs: int, maybe: Mask | None = None) -> tupl
     return np.delete(entries, np.concatenate([both, both + 1])), entries[both]
 
 
-def _unpack(entries: Keys) -> tuple[Ints, Mask]:
-    low = (entries & (_ONE << _LOW_BITS) - _ONE).astype(np.int64)
-    return low >> 1, low & 1 == 1
+def _place(entries: Keys) -> Ints:
+    return (entries & (_ONE << _LOW_BITS) - _ONE).view(np.int64)

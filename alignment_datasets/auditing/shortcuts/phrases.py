@@ -13,6 +13,7 @@ from alignment_datasets.auditing.context import Context
 from alignment_datasets.auditing.shortcuts.answer_passes import map_all_answers, map_answers
 from alignment_datasets.auditing.shortcuts.giveaways import Giveaway, giveaways, short_keys
 from alignment_datasets.auditing.shortcuts.word_runs import START, WordRuns, runs_of, runs_of_pairs
+from alignment_datasets.pipeline.step_cache import remembered
 from alignment_datasets.records.list_columns import Ints
 from alignment_datasets.text.personal.redactor import redact_text
 
@@ -49,7 +50,9 @@ def phrases(context: Context) -> list[Phrase]:
         keys = words.keys[first : last + 1].tolist()
         if not any(_overlap(giveaway, set(keys), other, set(known)) for other, known in kept):
             kept.append((giveaway, keys))
-            spellings.append(_spelled(giveaway.key, texts))
+            spellings.append(
+                remembered(partial(_spelled, giveaway.key, texts), f"spelled {giveaway.key}", *texts)
+            )
         if len(kept) == MAX_PHRASES:
             break
     sides = _sides(context, [keys for _, keys in kept])

@@ -57,7 +57,8 @@ def _after_cleaning(part: Part, run: Run, scratch: Path) -> Part:
     removed, kept = np.array(repeated, np.int64).reshape(-1, 2).T
     dataset = without_gaps(run.dataset, scratch)
     repeats = Repeats(part.dataset, removed, np.searchsorted(run.rows, kept), part.source[removed])
-    return Part(dataset, part.source[run.rows], repeats=repeats, changes=run.changes(part.changes))
+    changes = run.changes(part.changes)
+    return replace(part, dataset=dataset, source=part.source[run.rows], repeats=repeats, changes=changes)
 
 
 def with_changes(
@@ -117,6 +118,7 @@ def split_parts(
         options=recipe.split,
         pinned={table: pins[part.source].tolist() for table, part in parts.items()},
         previous=Ledger.read(previous.path / LEDGER_FILE) if previous else None,
+        dropped=[prompt for part in parts.values() for prompt in part.dropped_prompts],
     )
     keep = (
         assign(tables | {str(table): rows for table, rows in unedited.items()}).ledger if unedited else None

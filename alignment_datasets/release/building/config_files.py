@@ -22,7 +22,7 @@ from alignment_datasets.records.features import batch_at
 from alignment_datasets.records.images import IMAGES, has_images, image_counts
 from alignment_datasets.records.list_columns import Indices, Mask
 from alignment_datasets.records.pruning import prune_messages, used_message_fields
-from alignment_datasets.records.schemas import holds_json
+from alignment_datasets.records.schemas import HISTORY_COLUMNS, holds_json
 from alignment_datasets.records.tables import TableName
 from alignment_datasets.records.tally import Tally, logger
 from alignment_datasets.records.text_arguments import calls_type, with_text_arguments
@@ -39,11 +39,6 @@ from alignment_datasets.release.building.configs import ConfigPlan
 from alignment_datasets.release.building.data_files import ConfigRows, SplitRows
 from alignment_datasets.release.building.staging import Part
 from alignment_datasets.stored.lineage import GROUP_ROWS, LINKS
-
-#: Rows that differ only in these columns, which say where a row came from, are repeats.
-_HISTORY = frozenset(
-    ("id", "source", "parents", "language", "annotator", "created_at", "provenance", "origin", "extra")
-)
 
 
 @dataclass(frozen=True)
@@ -206,7 +201,7 @@ def split_order(name: str) -> tuple[int, str]:
 
 
 def _digests(table: pa.Table) -> bytes:
-    names = [name for name in table.column_names if name not in _HISTORY]
+    names = [name for name in table.column_names if name not in HISTORY_COLUMNS]
     rows = zip(*(from_array(table[name]) for name in names), strict=True)
     # A config may draw on tables with different kept columns, which are null in one another's rows.
     return b"".join(

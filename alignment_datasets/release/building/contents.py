@@ -77,8 +77,8 @@ def write_contents(
     keep_repeats: bool,
 ) -> tuple[dict[str, Config], list[File]]:
     contents = choose_contents(plans, parts, account, keep_repeats=keep_repeats)
-    keys = write_rows(parts, contents.published, folder)
-    by_table = {table: sizes_of(part) for table, part in parts.items()}
+    keys, characters = write_rows(parts, contents.published, folder)
+    by_table = {table: sizes_of(part, characters[table]) for table, part in parts.items()}
     sizes, rows = {}, []
     for found in contents.surveys:
         plan, mixture = found.plan, contents.mixtures.get(found.plan.name)

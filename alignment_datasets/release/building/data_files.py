@@ -11,9 +11,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alignment_datasets.auditing.slices import row_characters
 from alignment_datasets.pipeline.batches import row_bytes
-from alignment_datasets.pipeline.parallel import current_engine, map_batches
+from alignment_datasets.pipeline.parallel import current_engine
 from alignment_datasets.records.images import has_images, image_bytes
 from alignment_datasets.release.building.staging import Part
 from alignment_datasets.stored.manifest import File, describe_file
@@ -60,17 +59,15 @@ class _Shard(msgspec.Struct, frozen=True):
     size: int
 
 
-def sizes_of(part: Part) -> Sizes:
+def sizes_of(part: Part, in_turns: int) -> Sizes:
+    """`in_turns` is the number of characters in all its turns."""
     rows, each = len(part.dataset), row_bytes(part.dataset)
-    fitting = GROUP_CHARACTERS * rows // max(1, sum(map_batches(_characters, part.dataset, "Sizing")))
+    in_tools = pc.sum(pc.binary_length(part.dataset.data["tools"])).as_py() or 0
+    fitting = GROUP_CHARACTERS * rows // max(1, in_turns + in_tools)
     # Text shrinks to about a half, and images don't shrink.
     in_images = int(image_bytes(part.dataset.data.table).sum()) // rows if has_images(part.schema) else 0
     file_rows = 1 << max(0, round(math.log2(2 * FILE_BYTES / (each + in_images))))
     return Sizes(min(MOST_GROUP_ROWS, 1 << max(0, fitting.bit_length() - 1)), file_rows, each)
-
-
-def _characters(_: int, batch: pa.Table) -> int:
-    return int(row_characters(batch).sum()) + (pc.sum(pc.binary_length(batch["tools"])).as_py() or 0)
 
 
 def write_files(

@@ -31,7 +31,7 @@ def pass_audit(
         splits = {name: part.dataset.select(rows) for name, rows in part.splits.items() if len(rows)}
         if not splits:
             continue
-        report = audited(splits, options, Subject(splits, {}, {}))
+        report = audited(splits, options, Subject(splits, {}, {}), part.dropped_prompts)
         for finding in report.failures():
             if kept and _is_overruled(finding, part, kept):
                 continue

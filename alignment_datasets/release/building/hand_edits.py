@@ -1,7 +1,6 @@
 """The recipe's edits, within a build: after its steps, and before `clean`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +23,11 @@ from alignment_datasets.records.spec import spec_of
 from alignment_datasets.records.tables import TableName
 from alignment_datasets.release.building.account import Account
 from alignment_datasets.release.building.staging import Part, without_gaps
+from alignment_datasets.splitting.columns import opening_prompts
 from alignment_datasets.stored.tombstones import Tombstones
 
+#: As a part of the rows. More could make the copies that are left of one prompt look like a template.
+FEW_DROPPED = 0.001
 #: By source and id, the opening that a row had before its prompt was edited.
 Openings = dict[tuple[str, str], Messages]
 
@@ -51,10 +53,25 @@ def edit_parts(
         if len(dataset := run.dataset):
             dataset = without_gaps(dataset, scratch)
             changes = run.changes(part.changes)
-            result[table] = replace(part, dataset=dataset, source=part.source[run.rows], changes=changes)
+            dropped = _dropped_prompts(part.dataset, run, cleaning)
+            result[table] = Part(dataset, part.source[run.rows], changes=changes, dropped_prompts=dropped)
             if found := _former_openings(part.dataset, run, cleaning):
                 openings[table] = found
     return result, openings
+
+
+def _dropped_prompts(before: Dataset, run: Run, cleaning: Cleaning) -> list[str]:
+    rows = [entry["row"] for entry in run.removed.entries() if entry["reason"] == REASONS["drop"]]
+    if not rows or len(rows) > FEW_DROPPED * len(before):
+        return []
+    return opening_prompts(_as_published(take(before, np.array(rows), before.column_names), cleaning))
+
+
+def _as_published(rows: pa.Table, cleaning: Cleaning) -> pa.Table:
+    """As the split sees them."""
+    for step in redaction.steps(cleaning):
+        rows = step.apply(rows).table
+    return rows
 
 
 def _former_openings(before: Dataset, run: Run, cleaning: Cleaning) -> Openings:
@@ -62,9 +79,7 @@ def _former_openings(before: Dataset, run: Run, cleaning: Cleaning) -> Openings:
     if not len(rows):
         return {}
     old, new = take(before, run.rows[rows], before.column_names), take(run.dataset, rows, before.column_names)
-    # The split sees rows as they are published.
-    for step in redaction.steps(cleaning):
-        old, new = step.apply(old).table, step.apply(new).table
+    old, new = _as_published(old, cleaning), _as_published(new, cleaning)
     return {
         (was.source, was.id): was.parts()[0][1]
         for was, now in zip(from_arrow(old), from_arrow(new), strict=True)

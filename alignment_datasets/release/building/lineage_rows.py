@@ -1,5 +1,6 @@
 """Writing the lineage table of source rows."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,9 +27,13 @@ _OF_CONTENT = ["language", *SUMMARY.names]
 
 def write_rows(
     parts: Mapping[TableName, Part], published: Mapping[TableName, Mask], folder: Path
-) -> dict[TableName, Indices]:
-    """Record each table's published rows, then their repeats. Returns the key of each published row."""
+) -> tuple[dict[TableName, Indices], Counter[TableName]]:
+    """Record each table's published rows, then their repeats.
+
+    Returns the key of each published row, and the characters in all of each table's turns.
+    """
     keys: dict[TableName, Indices] = {}
+    characters: Counter[TableName] = Counter()
     with ParquetSink(folder, ROWS_FILE, ROWS, GROUP_ROWS) as sink:
         for table, part in parts.items():
             keys[table] = sink.rows + np.cumsum(published[table]) - 1
@@ -38,6 +43,7 @@ def write_rows(
             of_repeated = []
             for start, own in map_cached(_of_rows, "lineage rows", part.dataset, f"Recording {table} rows"):
                 here = slice(start, start + len(own))
+                characters[table] += pc.sum(own["characters"]).as_py()
                 if len(rows := start + np.flatnonzero(published[table][here])):
                     own_rows = own.filter(published[table][here])
                     sink.write(_records(sink.rows, table, part, rows, own_rows, own_rows, None))
@@ -53,7 +59,7 @@ def write_rows(
                     own = _history(take(repeats.before, repeats.removed[chosen], [*_COPIED, "origin"]))
                     kept = contents.take(at[rows])
                     sink.write(_records(sink.rows, table, part, rows, own, kept, keys[table][rows]))
-    return keys
+    return keys, characters
 
 
 def _history(batch: pa.Table) -> pa.Table:

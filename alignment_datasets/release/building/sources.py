@@ -25,7 +25,6 @@ from alignment_datasets.exports.first_places import FirstPlaces
 from alignment_datasets.loading.builder import RecordsBuilder
 from alignment_datasets.loading.options import ReadOptions
 from alignment_datasets.pipeline.batches import merged_schema
-from alignment_datasets.pipeline.parallel import restaged
 from alignment_datasets.pipeline.runner import Run
 from alignment_datasets.pipeline.step import Step
 from alignment_datasets.records.errors import UsageError, ValidationError
@@ -37,7 +36,7 @@ from alignment_datasets.release.building.inputs import data_files, described, no
 from alignment_datasets.release.building.invalid_rows import ErasedInvalidRows
 from alignment_datasets.release.building.own_steps import own_steps, through_recipe_steps
 from alignment_datasets.release.building.shared_ids import warn_of_shared_ids
-from alignment_datasets.release.building.staging import Part
+from alignment_datasets.release.building.staging import Part, end_to_end
 from alignment_datasets.release.recipes.recipe import Recipe, Source
 from alignment_datasets.release.recipes.request import Request
 from alignment_datasets.stored.edits import Edits
@@ -180,7 +179,7 @@ def stage_sources(
         places.sort(key=lambda place: {None: 2, "train": 1}.get(loaded[place].source.split, 0))
         if places:
             schema = merged_schema([taken[place].features.arrow_schema for place in places])
-            rows = restaged(scratch, [taken[place] for place in places], schema, f"Gathering {table} rows")
+            rows = end_to_end(scratch, [taken[place] for place in places], schema, f"Gathering {table} rows")
             source = np.repeat(places, [len(taken[place]) for place in places])
             starts = accumulate((len(taken[place]) for place in places), initial=0)
             changed = {

@@ -11,7 +11,10 @@ import pyarrow as pa
 from datasets import Dataset
 from numpy.typing import NDArray
 
+from alignment_datasets.pipeline.batches import as_stored, assembled
 from alignment_datasets.pipeline.parallel import restaged
+from alignment_datasets.records.datasets_internals import selection
+from alignment_datasets.records.features import features_of
 from alignment_datasets.records.list_columns import Indices, Mask
 from alignment_datasets.records.split_names import is_held_out
 
@@ -36,6 +39,8 @@ class Part:
     repeats: Repeats | None = None
     #: Why cleaning changed a row.
     changes: dict[int, list[str]] = field(default_factory=dict)
+    #: The opening prompts of the rows that were dropped by hand, as they would have been published.
+    dropped_prompts: Sequence[str] = ()
     #: The rows of each split. A row in none was set aside.
     splits: dict[str, Indices] = field(default_factory=dict)
 
@@ -62,6 +67,14 @@ class Part:
         if self.repeats is not None:
             mask[self.repeats.kept[np.isin(self.repeats.source, places)]] = True
         return mask
+
+
+def end_to_end(scratch: Path, datasets: Sequence[Dataset], schema: pa.Schema, title: str) -> Dataset:
+    """One dataset without gaps. Rows are copied only if one has gaps or lacks a column."""
+    features = features_of(schema)
+    if any(selection(rows) is not None or rows.data.schema != features.arrow_schema for rows in datasets):
+        return restaged(scratch, datasets, schema, title)
+    return assembled(features, [as_stored(rows, 0, len(rows)) for rows in datasets])
 
 
 def without_gaps(dataset: Dataset, scratch: Path) -> Dataset:

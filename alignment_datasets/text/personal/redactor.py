@@ -184,6 +184,12 @@ def key_kinds(key: str, field: str = "id") -> list[str]:
     return list(dict.fromkeys(span.kind for span in find_pii(key)))
 
 
+def possible_keys(keys: pa.Array) -> pa.Array:
+    """The distinct keys, without the digests in which `key_kinds` finds nothing: hints are slow on those."""
+    keys = pc.unique(keys)
+    return keys.filter(pc.invert(pc.match_substring_regex(keys, "^[0-9]*[a-f][0-9a-f]*$")))
+
+
 def shown_key(key: str, place: str = "") -> str:
     """A key as an output may print it. One that holds personal data gives way to its row's place."""
     return redact_text(place or key) if key_kinds(key) else key

@@ -44,14 +44,15 @@ def close_to(left: Array, right: Array, least: float, *, sortings: int, reach: i
     if not len(left) or not len(right):
         return joined(())
     found = []
-    rows = np.arange(len(left))
     for wanted, keys in zip(_sort_keys(left, sortings), _sort_keys(right, sortings), strict=True):
         order = _order(keys)
         place = np.searchsorted(keys[order], wanted)
-        for step in range(-reach, reach):
-            other = order.take(place + step, mode="clip")
-            near = agreement(left, right, rows, other) >= least
-            found.append(rows[near] << 32 | other[near])
+        for start in range(0, len(left), _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            others = order.take(place[part] + np.arange(-reach, reach)[:, None], mode="clip")
+            counts = np.einsum("sij->si", (right.take(others, axis=0) == left[part]).view(np.uint8))
+            step, near = np.nonzero(counts >= least * left.shape[1])
+            found.append((start + near) << 32 | others[step, near])
         found = [distinct(np.concatenate(found))] if len(found) > 32 else found
     return _scored(left, right, found)
 

@@ -16,6 +16,12 @@ from alignment_datasets.text.similarity.words import Array
 _IN_MEMORY = 8 << 20
 
 
+def text_digests(texts: Iterable[str], seeds: Iterable[int] = ()) -> Array:
+    """The ledger stores these. With another seed than 0, an equal text counts as another."""
+    encoded = (text.encode(errors="replace") for text in texts)
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, encoded, chain(seeds, repeat(0))), np.uint64)
+
+
 class Spool(Sequence[str]):
     """Add texts, `seal`, then read. They come in the order of their digests, whatever order they had."""
 
@@ -25,27 +31,17 @@ class Spool(Sequence[str]):
         self._seen: dict[int, None] = {}
         self._offsets = array("q", [0])
         self._order: Array = np.empty(0, np.int64)
-        self.digests: Array = np.empty(0, np.uint64)
 
-    def add(self, texts: Iterable[str], seeds: Iterable[int] = ()) -> Array:
-        """Returns the digest of each text. With another seed than 0, an equal text counts as another."""
-        digests = []
-        for text, seed in zip(texts, chain(seeds, repeat(0)), strict=False):
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
             data = text.encode(errors="replace")
-            digests.append(digest := xxhash.xxh3_64_intdigest(data, seed))
-            if digest not in self._seen:
+            if (digest := xxhash.xxh3_64_intdigest(data)) not in self._seen:
                 self._seen[digest] = None
                 self._offsets.append(self._offsets[-1] + self._file.write(data))
-        return np.array(digests, np.uint64)
 
     def seal(self) -> None:
-        digests = np.fromiter(self._seen, np.uint64, len(self._seen))
+        self._order = np.argsort(np.fromiter(self._seen, np.uint64, len(self._seen)))
         self._seen.clear()
-        self._order = np.argsort(digests)
-        self.digests = digests[self._order]
-
-    def positions(self, digests: Array) -> Array:
-        return np.searchsorted(self.digests, digests)
 
     def __len__(self) -> int:
         return len(self._order)

@@ -1,6 +1,6 @@
 """Texts as TF-IDF vectors of their words and stems, or of Chinese characters and pairs of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from alignment_datasets.text.similarity.hash_counts import HashCounts, slots_of
-from alignment_datasets.text.similarity.links import run_starts, strongest
+from alignment_datasets.text.similarity.links import run_starts
 from alignment_datasets.text.similarity.spool import concatenated
 from alignment_datasets.text.similarity.templates import Templates, wordings_of
 from alignment_datasets.text.similarity.words import (
@@ -53,34 +53,44 @@ class Vectors(msgspec.Struct, frozen=True):
     #: Whether the text adds only a few words to a template.
     slight: Array
     sketches: Array
+    #: For each row, the position of its text.
+    text: Array
+
+    @property
+    def row(self) -> Array:
+        """For each text, its row."""
+        rows = np.empty_like(self.text)
+        rows[self.text] = np.arange(len(rows))
+        return rows
 
 
-#: Gives a function of a list of texts one run of them after another, here or in workers.
-Mapper = Callable[[Callable[[list[str]], Any], Iterable[str]], Iterator[Any]]
+#: Gives a function one run of the texts after another, here or in workers.
+Mapper = Callable[[Callable[[list[str]], Any]], Iterator[Any]]
 
 
-def _here(task: Callable[[list[str]], Any], texts: Iterable[str]) -> Iterator[Any]:
-    return map(task, text_batches(texts, 1 << 19))
-
-
-def vectors_of(texts: Sequence[str], mapper: Mapper = _here) -> Vectors:
+def vectors_of(texts: Sequence[str]) -> Vectors:
     """The texts should be distinct. A text's vector depends on the other texts, but not on their order."""
-    lengths, features, own, whole, slight, sketches = concatenated(_weighed_batches(texts, mapper))
-    offsets = np.zeros(len(texts) + 1, np.int32 if len(features) < 2**31 else np.int64)
+    return vectors_in(np.arange(len(texts)), lambda task: map(task, text_batches(texts, 1 << 19)))
+
+
+def vectors_in(order: Array, mapper: Mapper) -> Vectors:
+    """The same for texts that `mapper` goes through in this order, which is then that of the rows."""
+    lengths, features, own, whole, slight, sketches = concatenated(_weighed_batches(len(order), mapper))
+    offsets = np.zeros(len(order) + 1, np.int32 if len(features) < 2**31 else np.int64)
     np.cumsum(lengths, out=offsets[1:])
-    shape = (len(texts), 1 << _FEATURE_BITS)
+    shape = (len(order), 1 << _FEATURE_BITS)
     matrices = (csr_array((weights, features, offsets), shape) for weights in (own, whole))
-    return Vectors(next(matrices), next(matrices), slight, sketches)
+    return Vectors(next(matrices), next(matrices), slight, sketches, order)
 
 
-def _weighed_batches(texts: Sequence[str], mapper: Mapper) -> Iterator[tuple[Array, ...]]:
-    templates, counts = Templates(len(texts)), HashCounts(len(texts))
-    for found in mapper(partial(_slots, len(texts)), texts):
+def _weighed_batches(total: int, mapper: Mapper) -> Iterator[tuple[Array, ...]]:
+    templates, counts = Templates(total), HashCounts(total)
+    for found in mapper(partial(_slots, total)):
         for wordings, features in found:
             templates.learn(wordings)
             counts.add(features)
-    yield _weigh(words_of([]), templates, counts, len(texts))
-    for weighed in mapper(partial(_weighed, templates, counts, len(texts)), texts):
+    yield _weigh(words_of([]), templates, counts, total)
+    for weighed in mapper(partial(_weighed, templates, counts, total)):
         yield from weighed
 
 
@@ -167,14 +177,13 @@ def _weigh(words: Words, templates: Templates, counts: HashCounts, total: int) -
 
 def _sample(text: Array, feature: Array, mass: Array, texts: int) -> tuple[Array | slice, Array]:
     """Priority sampling of a long text's features. Texts draw the same lots, so cosines hold."""
-    long = np.flatnonzero(np.bincount(text, minlength=texts)[text] > _MAX_FEATURES)
-    if not len(long):
+    counts = np.bincount(text, minlength=texts)
+    if not len(long := np.flatnonzero(counts > _MAX_FEATURES)):
         return slice(None), mass
-    priority = mass[long] * (1 << _FEATURE_BITS) / (feature[long] + 1.0)
-    best = strongest(text[long], priority, _MAX_FEATURES).reshape(-1, _MAX_FEATURES)
-    sampled = mass.copy()
-    sampled[long] = 0
-    sampled[long[best]] = np.maximum(mass[long[best]], priority[best[:, -1:]])
+    priorities, sampled, ends = mass * (1 << _FEATURE_BITS) / (feature + 1.0), mass.copy(), np.cumsum(counts)
+    for own in map(slice, (ends - counts)[long].tolist(), ends[long].tolist()):
+        least = np.partition(priorities[own], -_MAX_FEATURES)[-_MAX_FEATURES]
+        sampled[own] = np.maximum(mass[own], least) * (priorities[own] >= least)
     keep = np.flatnonzero(sampled)
     return keep, sampled[keep]
 
@@ -182,17 +191,21 @@ def _sample(text: Array, feature: Array, mass: Array, texts: int) -> tuple[Array
 def _sketches(lengths: Array, feature: Array, weight: Array) -> Array:
     """Weighted MinHash: features race for each place, heavier ones faster, and the winner leaves a byte."""
     times, marks = _draws()
-    draw = feature & (_DRAWS - 1)
-    race = times.take(draw, axis=0)
-    race /= (weight * weight)[:, None]
-    # Positive floats sort as their bits do, so the lowest byte can carry the mark.
-    bits = race.view(np.int32)
-    race.view(np.uint8)[:, ::4] = marks.take(draw, axis=0) ^ (feature >> 13).astype(np.uint8)[:, None]
+    draw, speed, tag = feature & (_DRAWS - 1), weight * weight, feature >> 13 & 0xFF
     sketches = np.zeros((len(lengths), SKETCH_PLACES), np.uint8)
     starts = np.cumsum(lengths) - lengths
+    # Texts of one length at a time, whose arrays stay in the processor's cache.
     for length in np.unique(lengths[lengths > 0]):
         rows = np.flatnonzero(lengths == length)
-        sketches[rows] = bits[starts[rows] + np.arange(length)[:, None]].min(axis=0).astype(np.uint8)
+        entries = starts[rows] + np.arange(length)[:, None]
+        race = times.take(own := draw[entries], axis=0)
+        race /= speed[entries, None]
+        # Positive floats sort as their bits do, so the lowest byte can carry the mark.
+        bits = race.view(np.int32)
+        bits &= ~0xFF
+        bits |= marks.take(own, axis=0)
+        bits ^= tag[entries, None]
+        sketches[rows] = bits.min(axis=0).astype(np.uint8)
     return sketches
 
 
@@ -206,4 +219,4 @@ def _draws() -> tuple[Array, Array]:
     # From our own hash, since NumPy doesn't promise the same random numbers in every version.
     bits = mix(mix(np.arange(1, _DRAWS * SKETCH_PLACES + 1))).reshape(_DRAWS, SKETCH_PLACES)
     uniform = ((bits >> np.uint64(24)) + 0.5) / 2**40
-    return (-np.log(uniform)).astype(np.float32), bits.astype(np.uint8)
+    return (-np.log(uniform)).astype(np.float32), bits.astype(np.uint8).astype(np.int32)

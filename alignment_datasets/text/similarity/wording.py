@@ -28,28 +28,32 @@ _SKIPPED = 0.7
 
 def similar(vectors: Vectors, threshold: float = THRESHOLD) -> Links:
     """Pairs with a cosine of `threshold` or more, the lower position first."""
-    rows = _worded(vectors, np.arange(len(vectors.slight)))
+    rows = _worded(vectors, vectors.row)
     if len(rows) ** 2 <= _EXACT_PAIRS:
-        links = exact_search(vectors, rows, rows, threshold)
+        links = _between_texts(vectors, exact_search(vectors, rows, rows, threshold))
         return links.where(links.first < links.second)
     found = close_pairs(vectors.sketches[rows], _least_agreement(threshold), sortings=_SORTINGS, reach=3)
-    return _checked(vectors, rows[found.first], rows[found.second], threshold)
+    return _between_texts(vectors, _checked(vectors, rows[found.first], rows[found.second], threshold))
 
 
 def similar_across(vectors: Vectors, left: Array, right: Array, threshold: float = THRESHOLD) -> Links:
     """The same, for pairs of a text in `left` and one in `right`."""
-    left, right = _worded(vectors, left), _worded(vectors, right)
+    left, right = _worded(vectors, vectors.row[left]), _worded(vectors, vectors.row[right])
     if len(left) * len(right) <= 4 * _EXACT_PAIRS:
-        return exact_search(vectors, left, right, threshold)
+        return _between_texts(vectors, exact_search(vectors, left, right, threshold))
     sketches = vectors.sketches
     found = close_to(
         sketches[left], sketches[right], _least_agreement(threshold), sortings=_SORTINGS, reach=2
     )
-    return _checked(vectors, left[found.first], right[found.second], threshold)
+    return _between_texts(vectors, _checked(vectors, left[found.first], right[found.second], threshold))
+
+
+def _between_texts(vectors: Vectors, of_rows: Links) -> Links:
+    return Links(vectors.text[of_rows.first], vectors.text[of_rows.second], of_rows.similarity)
 
 
 def exact_search(vectors: Vectors, left: Array, right: Array, threshold: float) -> Links:
-    """Every such pair, in time that grows with the pairs that share an uncommon word."""
+    """Every such pair of rows, in time that grows with the pairs that share an uncommon word."""
     if not len(left) or not len(right):
         return joined(())
     targets = vectors.own[right]
@@ -101,21 +105,15 @@ def _least_agreement(cosine: float) -> float:
 
 
 def _checked(vectors: Vectors, first: Array, second: Array, threshold: float) -> Links:
+    """The pairs that are alike, without those that rest on a word or two in the slots of templates."""
+    # Two templates are not one prompt for being filled with the same word.
+    doubtful = np.flatnonzero(vectors.slight[first] | vectors.slight[second])
+    apart = doubtful[_cosines(vectors.whole, first[doubtful], second[doubtful]) < threshold - _ROUNDING]
+    first, second = np.delete(first, apart), np.delete(second, apart)
     links = Links(first, second, _cosines(vectors.own, first, second))
-    return _without_coincidences(vectors, links.where(links.similarity >= threshold - _ROUNDING), threshold)
-
-
-def _without_coincidences(vectors: Vectors, links: Links, threshold: float) -> Links:
-    """Drop the links that rest on a word or two in the slots of templates."""
     # Prompts that have only some of their slots in common would chain into one cluster.
-    filled = vectors.slight[links.first] & vectors.slight[links.second]
-    links = links.where(~filled | (links.similarity >= _SAME_FILLING))
-    # Nor are two templates one prompt for being filled with the same word.
-    doubtful = np.flatnonzero(vectors.slight[links.first] | vectors.slight[links.second])
-    keep = np.ones(len(links), bool)
-    cosines = _cosines(vectors.whole, links.first[doubtful], links.second[doubtful])
-    keep[doubtful] = cosines >= threshold - _ROUNDING
-    return links.where(keep)
+    are_chained = vectors.slight[first] & vectors.slight[second] & (links.similarity < _SAME_FILLING)
+    return links.where((links.similarity >= threshold - _ROUNDING) & ~are_chained)
 
 
 def _cosines(matrix: csr_array, first: Array, second: Array) -> Array:
