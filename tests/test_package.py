@@ -70,3 +70,9 @@ def test_the_command_works_from_a_wheel_and_from_a_git_url(root, tmp_path, saved
     )
     assert int(run(python, "-c", check, saved_model, cwd=work)) > 0
     run(command, "audit", "data/dpo.jsonl", "--model", saved_model, "--fail-on", "never", cwd=work)
+
+
+def test_a_load_does_not_import_scipy(root):
+    script = "import sys, alignment_datasets as ad; ad.load(sys.argv[1]); print('scipy' in sys.modules)"
+    file = root / "examples/data/dpo.jsonl"
+    assert subprocess.check_output([sys.executable, "-c", script, file], text=True) == "False\n"

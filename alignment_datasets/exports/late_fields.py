@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -12,7 +11,7 @@ import fsspec
 import msgspec
 
 from alignment_datasets.exports.losses import Losses
-from alignment_datasets.loading.containers.decoder import MAX_RETYPINGS
+from alignment_datasets.loading.containers.decoder import MAX_RETYPINGS, NAMEABLE, passes, struct_of
 
 #: How much of a JSON Lines file `datasets` reads to find the types. An array it reads whole.
 TYPED_BYTES = 10 << 20
@@ -66,30 +65,30 @@ class _Shape:
             kinds.append(list[items.known()] if items.types else empty)  # type: ignore[misc]
         return reduce(or_, kinds)
 
-    def known_object(self, *default: None) -> Any:
-        names = {f"field{place}": key for place, key in enumerate(self.fields)}
-        fields: Any = [(name, self.fields[key].known(), *default) for name, key in names.items()]
-        return msgspec.defstruct("Known", fields, rename=names, forbid_unknown_fields=True, gc=False)
+    def known_object(self, *, required: bool = True) -> Any:
+        types = tuple(field.known() for field in self.fields.values())
+        return struct_of(tuple(self.fields), types, required=required)
+
+    def has_type(self) -> bool:
+        """Not every key can name a struct's field, and "[]" stands for a list's items."""
+        if self.is_json:
+            return True
+        is_mixed = {list, dict} <= self.types
+        return not is_mixed and all(
+            NAMEABLE.fullmatch(key) and own.has_type() for key, own in self.fields.items()
+        )
 
 
 def _teaching_lines(lines: Iterable[bytes]) -> Iterator[tuple[int, int, bytes]]:
     """Each line that shows something new, with its number and place. A typed decoder passes most others."""
     shape, position, lessons, known = _Shape(), 0, 0, None
     for number, line in enumerate(lines):
-        if not _fits(known, line) and shape.fields_learn_from(msgspec.json.decode(line)):
+        if not (known and passes(known, line)) and shape.fields_learn_from(msgspec.json.decode(line)):
             yield number, position, line
             lessons, known = lessons + 1, None
-            # Not every key can name a struct's field.
-            with suppress(TypeError, ValueError):
-                known = msgspec.json.Decoder(shape.known_object(None)) if lessons < MAX_RETYPINGS else None
+            if lessons < MAX_RETYPINGS and shape.has_type():
+                known = msgspec.json.Decoder(shape.known_object(required=False)).decode
         position += len(line)
-
-
-def _fits(decoder: msgspec.json.Decoder[Any] | None, line: bytes) -> bool:
-    try:
-        return decoder is not None and decoder.decode(line) is not None
-    except msgspec.ValidationError:
-        return False
 
 
 def show_fields_early(path: Path, container: str, losses: Losses) -> None:

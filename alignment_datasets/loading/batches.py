@@ -19,7 +19,7 @@ from alignment_datasets.loading.gathering import Placed, gathered
 from alignment_datasets.loading.inputs import Input
 from alignment_datasets.loading.layout import Layout
 from alignment_datasets.loading.plain.reader import has_plain_rows
-from alignment_datasets.loading.plain.runs import Run, frames_and_runs
+from alignment_datasets.loading.plain.runs import Run, reads_and_runs
 from alignment_datasets.loading.reader import Outcome, RowReader
 from alignment_datasets.loading.rejected import rejected_line
 from alignment_datasets.loading.repairs import repair
@@ -97,7 +97,7 @@ def read_shard(shard: Shard, account: Account, *, in_columns: bool = False) -> I
     if isinstance(shard.format, StoredTable):
         reads = _stored_rows(shard)
     elif in_columns:
-        reads = _rows_and_runs(shard, account)
+        reads = reads_and_runs(shard.input, shard.span, *_advised_reader(shard, account), account)
     else:
         reads = (_gathered_rows if shard.format.gathers else _rows)(shard, account)
     while True:
@@ -202,12 +202,6 @@ def _advised_reader(shard: Shard, account: Account) -> tuple[RowReader, Callable
         return line, text, outcome
 
     return reader, read
-
-
-def _rows_and_runs(shard: Shard, account: Account) -> Iterator[Read | Run]:
-    reader, read = _advised_reader(shard, account)
-    for each in frames_and_runs(shard.input, shard.span, reader, account):
-        yield each if isinstance(each, Run) else read(each)
 
 
 def _rows(shard: Shard, account: Account) -> Iterator[Read]:

@@ -43,8 +43,7 @@ OnError = Literal["raise", "skip"]
 CACHE_NAME = "alignment_datasets"
 _INPUTS = "inputs.paths"
 
-# We open files through fsspec. This mark spares the module `datasets`' patching, which imports SciPy.
-_patched_for_streaming = True
+_patched_for_streaming = True  # As in the module of the base class.
 
 logger = logging.getLogger("alignment_datasets")
 

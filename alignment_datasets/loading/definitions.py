@@ -5,6 +5,7 @@ from typing import Any
 from alignment_datasets.loading import names
 from alignment_datasets.loading.values import Values
 
+_USUAL_KEYS = {"name", "description", "parameters"}
 _SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _PYTHON_TYPES = {
     "str": "string",
@@ -19,6 +20,8 @@ _PYTHON_TYPES = {
 
 def functions_in(row: Values, tool: dict[str, Any], field: str) -> list[Any]:
     """The functions that one entry of `tools` defines. A provider's own tool, such as search, has none."""
+    if tool.keys() <= _USUAL_KEYS:
+        return [tool]
     if key := names.key_in(tool, ("functionDeclarations", "function_declarations", "toolSpec")):
         row.keep_unread(tool, field, (key,))
         listed = tool[key] if type(tool[key]) is list else [tool[key]]

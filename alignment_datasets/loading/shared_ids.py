@@ -3,7 +3,6 @@
 Which ids those are is known only once every row has been read, so the shards that hold them are read again.
 """
 
-from array import array
 from collections.abc import Sequence, Set
 
 import msgspec
@@ -19,12 +18,10 @@ _sorted_json = msgspec.json.Encoder(order="deterministic").encode
 
 def generated_ids(records: Sequence[Record]) -> bytes:
     """For each row without an id of its own, the start of its id and its `signals_key`: 16 bytes a row."""
-    entries = array("Q")
-    for record in records:
-        if not record.origin.own_id:
-            entries.append(_start(record.id))
-            entries.append(signals_key(record))
-    return entries.tobytes()
+    unnamed = [record for record in records if not record.origin.own_id]
+    starts = np.frombuffer(bytes.fromhex("".join([record.id[:16] for record in unnamed])), ">u8")
+    signals = np.fromiter(map(signals_key, unnamed), np.uint64)
+    return np.column_stack([starts.astype(np.uint64), signals]).tobytes()
 
 
 def _start(id_: str) -> int:

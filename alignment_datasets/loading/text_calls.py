@@ -78,7 +78,7 @@ def _calls_in(content: str) -> tuple[str, list[Any]]:
     text, bodies = _tagged(content[start:], "tool_call")
     found: list[Any] = [_literal(body) or body for body in bodies]
     if not found and text.rstrip().endswith(_ENDINGS):
-        whole = _literal(text)
+        whole = _literal(text) if "{" in text else None
         listed = whole if type(whole) is list else [whole]
         is_json = all(
             type(call) is dict and "name" in call and names.key_in(call, names.ARGUMENT_KEYS)

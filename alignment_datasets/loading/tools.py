@@ -11,6 +11,8 @@ from alignment_datasets.records.message import ToolCall
 
 _THOUGHT = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
+#: A call with no other keys than these needs no search for its name, its id or what is unread.
+_USUAL_FUNCTION, _USUAL_WRAPPER = {"name", "arguments"}, {"id", "type", "function"}
 
 
 def read_calls(row: Values, value: Any, field: str) -> list[ToolCall]:
@@ -40,42 +42,54 @@ def read_call_turn(row: Values, value: Any, field: str) -> tuple[str, list[ToolC
 
 def _call(row: Values, call: Any, field: str) -> ToolCall:
     function = call.get("function", call) if type(call) is dict else None
-    name_key = names.key_in(function, names.CALL_NAME_KEYS) if type(function) is dict else ""
-    name = function[name_key] if function and name_key else None
+    if type(function) is not dict:
+        return _nameless(row, field)
+    name_key, key, id_key = "name", "arguments", "id"
+    is_usual = function.keys() == _USUAL_FUNCTION and (function is call or call.keys() <= _USUAL_WRAPPER)
+    if not is_usual:
+        name_key = names.key_in(function, names.CALL_NAME_KEYS)
+    name = function[name_key] if name_key else None
     if type(name) is not str or not name.strip():
-        row.problem("bad-tool-call", field, 'names no tool. Write {"name": ..., "arguments": {...}}.')
-        return ToolCall("", {})
-    assert function is not None
-    key = next((key for key in names.ARGUMENT_KEYS if key in function), "arguments")
-    if key == "input" and not row.reads_anew():
-        key = "arguments"
+        return _nameless(row, field)
+    if not is_usual:
+        key = next((key for key in names.ARGUMENT_KEYS if key in function), "arguments")
+        key = "arguments" if key == "input" and not row.reads_anew() else key
     arguments = function.get(key)
-    before = len(row.faults)
     if call.get("type") == "custom_tool_call":
         arguments = {key: arguments}  # Such a tool takes free text, and templates take only named arguments.
+    if (arguments := _arguments(row, arguments, f"{field}.arguments")) is None:
+        return ToolCall(name, {})
+    if not is_usual:
+        id_key = names.key_in(call, names.CALL_ID_KEYS)
+        id_key = "id" if id_key not in ("", "id") and not row.reads_anew() else id_key
+        row.keep_unread(call, field, (id_key, "type", "function", name_key, key))
+        if function is not call:
+            row.keep_unread(function, f"{field}.function", (name_key, key))
+    if type(call_id := call.get(id_key)) is not str and call_id is not None:
+        call_id = row.as_text(call_id, f"{field}.{id_key}")
+    return ToolCall(name, arguments, call_id or None)
+
+
+def _nameless(row: Values, field: str) -> ToolCall:
+    row.problem("bad-tool-call", field, 'names no tool. Write {"name": ..., "arguments": {...}}.')
+    return ToolCall("", {})
+
+
+def _arguments(row: Values, arguments: Any, field: str) -> Any:
+    """None if they are no object."""
     if type(arguments) is str:
         row.spelled["text_arguments"] = True
-        arguments = (
-            row.from_json(arguments, f"{field}.arguments", "bad-tool-call") if arguments.strip() else None
-        )
-    if arguments is None or len(row.faults) > before:
-        arguments = {}
+        arguments = row.from_json(arguments, field, "bad-tool-call") if arguments.strip() else None
+    if arguments is None:
+        return {}
     if type(arguments) is not dict:
-        row.problem("bad-tool-call", f"{field}.arguments", "is not a JSON object. Write arguments by name.")
-        return ToolCall(name, {})
+        row.problem("bad-tool-call", field, "is not a JSON object. Write arguments by name.")
+        return None
     try:
-        arguments = exact_json.storable(arguments)
+        return exact_json.storable(arguments)
     except exact_json.UnstorableNumberError as error:
-        row.problem(
-            "bad-tool-call", f"{field}.arguments", f"{error}, so it can't be stored. Write it as text."
-        )
-    id_key = names.key_in(call, names.CALL_ID_KEYS)
-    if id_key not in ("", "id") and not row.reads_anew():
-        id_key = "id"
-    row.keep_unread(call, field, (id_key, "type", "function", name_key, key))
-    if function is not call:
-        row.keep_unread(function, f"{field}.function", (name_key, key))
-    return ToolCall(name, arguments, row.as_text(call.get(id_key), f"{field}.{id_key}") or None)
+        row.problem("bad-tool-call", field, f"{error}, so it can't be stored. Write it as text.")
+        return arguments
 
 
 def read_definitions(row: Values, value: Any, field: str) -> tuple[str | None, bool]:

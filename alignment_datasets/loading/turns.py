@@ -28,8 +28,9 @@ def read_turns(row: Values, value: Any, field: str) -> list[Message]:
     messages: list[Message] = []
     simple: list[Message | None] = []
     has_results = False
+    renames_roles = bool(row.options.roles)
     for turn in row.as_list(value, field):
-        if message := None if row.options.roles else _simple_turn(turn):
+        if message := None if renames_roles or type(turn) is not dict else _simple_turn(turn):
             messages.append(message)
             if message.role == "tool":
                 has_results = True
@@ -85,13 +86,13 @@ def _without_blank_system(messages: list[Message]) -> list[Message]:
     return messages[1:] if messages[0].role == "system" and not messages[0].content.strip() else messages
 
 
-def _simple_turn(turn: Any) -> Message | None:
+def _simple_turn(turn: dict[str, Any]) -> Message | None:
     """A usual role with text and at most a call's id, which is most turns of any dialect."""
-    if type(turn) is dict and len(turn) == 2:
+    if len(turn) == 2:
         role, content = turn.get("role") or turn.get("from"), turn.get("content") or turn.get("value")
         if type(content) is str and type(role) is str and role in _SPEAKERS:
             return Message(_SPEAKERS[role], content)
-    elif type(turn) is dict and len(turn) == 3 and turn.get("role") == "tool":
+    elif len(turn) == 3 and turn.get("role") == "tool":
         content, call_id = turn.get("content"), turn.get("tool_call_id")
         if type(content) is str and type(call_id) is str:
             return Message("tool", content, None, call_id or None)
@@ -122,9 +123,7 @@ def _turn(row: Values, turn: Any, field: str) -> list[Message]:
     if type(turn) is not dict:
         row.wrong_type(turn, field, "a turn", 'Write {"role": ..., "content": ...} or [question, answer].')
         return []
-    if _is_usual_call(turn) and not row.options.roles:
-        calls = read_calls(row, turn["tool_calls"], f"{field}.tool_calls")
-        message = Message("assistant", turn["content"], None, None, calls or None)
+    if not row.options.roles and (message := _usual_call(row, turn, field)):
         row.placed.append((field, (message,), False))
         return [message]
     values: dict[str, Any] = {}
@@ -167,10 +166,16 @@ def _turn(row: Values, turn: Any, field: str) -> list[Message]:
     return messages
 
 
-def _is_usual_call(turn: dict[str, Any]) -> bool:
-    """OpenAI's spelling of a turn with calls and nothing else, which needs no interpreting."""
-    has_both = type(turn.get("content")) is str and type(turn.get("tool_calls")) is list
-    return has_both and len(turn) == 3 and turn.get("role") == "assistant"
+def _usual_call(row: Values, turn: dict[str, Any], field: str) -> Message | None:
+    """A turn with calls and nothing else, as OpenAI or ShareGPT spells it, which needs no interpreting."""
+    if len(turn) == 3 and turn.get("role") == "assistant":
+        if type(content := turn.get("content")) is str and type(turn.get("tool_calls")) is list:
+            calls = read_calls(row, turn["tool_calls"], f"{field}.tool_calls")
+            return Message("assistant", content, None, None, calls or None)
+    elif len(turn) == 2 and turn.get("from") == "function_call" and type(turn.get("value")) is str:
+        content, calls = read_call_turn(row, turn["value"], f"{field}.value")
+        return Message("assistant", content, None, None, calls or None)
+    return None
 
 
 def _is_images(key: str) -> bool:

@@ -1,6 +1,6 @@
 """Records to Arrow and back, a column at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise, repeat
 from operator import attrgetter, is_
 from types import SimpleNamespace
@@ -36,7 +36,7 @@ def to_arrow(table: TableName, records: Sequence[Record], kept: Sequence[pa.Fiel
     if all(field.name != IMAGES for field in kept) and any(map(attrgetter(IMAGES), records)):
         kept = [*kept, IMAGES_COLUMN]
     schema = SPECS[table].schema
-    arrays = [to_array(list(map(attrgetter(field.name), records)), field.type) for field in schema]
+    arrays = list(map(to_array, _fields(records, schema.names), schema.types))
     for field in kept:
         if field.name == IMAGES and field.type == IMAGES_COLUMN.type:
             arrays.append(images_array([record.images for record in records]))
@@ -64,11 +64,20 @@ def to_array(values: list[Any], kind: pa.DataType) -> pa.Array:
         if mask is not None:
             blank = SimpleNamespace(**dict.fromkeys(kind.names))
             values = [blank if value is None else value for value in values]
-        children = [to_array(list(map(attrgetter(field.name), values)), field.type) for field in kind]
+        children = list(map(to_array, _fields(values, kind.names), (field.type for field in kind)))
         return pa.StructArray.from_arrays(children, fields=list(kind), mask=mask)
     if kind == pa.json_():
         return pa.ExtensionArray.from_storage(kind, pa.array(map(_stored, values), pa.string()))
     return pa.array(values, kind, from_pandas=False)
+
+
+def _fields(values: Sequence[Any], names: list[str]) -> Iterator[list[Any]]:
+    """Each field of all the values. Structs of one type give all theirs at once, which is quicker."""
+    kinds = set(map(type, values))
+    own = getattr(kinds.pop(), "__struct_fields__", ()) if len(kinds) == 1 else ()
+    flat = list(chain.from_iterable(map(msgspec.structs.astuple, values))) if own else []
+    for name in names:
+        yield flat[own.index(name) :: len(own)] if name in own else list(map(attrgetter(name), values))
 
 
 def _null_mask(values: list[Any]) -> pa.Array | None:

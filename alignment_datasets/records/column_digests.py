@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import msgspec
@@ -32,23 +32,29 @@ def content_ids(
     """The bytes of each id, for rows without tools or images whose messages have only a role and a text."""
     pieces: list[Any] = [bytes([0x95, 0x90 + len(parts)])]
     for name, lists in parts.items():
-        roles = lists.values.field("role").dictionary_encode()
-        openings = [
-            b"\x87" + b"".join(map(_packed, ("role", role, "content")))
-            for role in roles.dictionary.to_pylist()
-        ]
-        turns = _joined(
-            pa.array(openings, pa.binary()).take(roles.indices),
-            *_text(lists.values.field("content")),
-            _ABSENT,
-        )
-        whole = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, turns), pa.scalar(b""))
-        pieces += [b"\x92" + _packed(name), _heads(ints(lists.value_lengths()), *_LIST), whole]
+        pieces += [b"\x92" + _packed(name), *_turns(lists)]
     pieces += [_NIL, _NIL if verdict is None else pc.if_else(verdict, _packed(True), _packed(False))]
     for texts in (criterion, policy_version):
         pieces.append(_NIL if texts.null_count == len(texts) else _joined(*_text(texts)).fill_null(_NIL))
-    digests = b"".join(map(xxhash.xxh3_128_digest, _joined(*pieces).to_numpy(zero_copy_only=False).tolist()))
+    rows = _joined(*pieces)
+    _, offsets, data = rows.buffers()
+    bounds, packed = np.frombuffer(offsets, np.int32, len(rows) + 1).tolist(), memoryview(data)
+    digests = b"".join([xxhash.xxh3_128_digest(packed[start:stop]) for start, stop in pairwise(bounds)])
     return np.ascontiguousarray(np.frombuffer(digests, np.uint8).reshape(-1, 16)[:, :_ID_BYTES])
+
+
+def _turns(lists: pa.ListArray) -> list[Any]:
+    roles, lengths = lists.values.field("role").dictionary_encode(), ints(lists.value_lengths())
+    openings = [
+        b"\x87" + b"".join(map(_packed, ("role", role, "content"))) for role in roles.dictionary.to_pylist()
+    ]
+    opening = pa.array(openings, pa.binary()).take(roles.indices)
+    turns = [opening, *_text(lists.values.field("content")), _ABSENT]
+    # Most answers are one turn, and joining those would only copy them.
+    if len(lists.values) == len(lists) and (lengths == 1).all():
+        return [b"\x91", *turns]
+    whole = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, _joined(*turns)), pa.scalar(b""))
+    return [_heads(lengths, *_LIST), whole]
 
 
 def spelled_ids(ids: NDArray[np.uint8]) -> pa.Array:

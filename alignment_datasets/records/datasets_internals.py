@@ -16,6 +16,10 @@ from datasets.table import ConcatenationTable, InMemoryTable, MemoryMappedTable
 from alignment_datasets.records.list_columns import Indices
 from alignment_datasets.records.pruning import pruned_schema, used_message_fields
 
+# We open files through fsspec. This mark, in each module of a builder, spares it `datasets`' patching,
+# which imports SciPy.
+_patched_for_streaming = True
+
 
 class View(msgspec.Struct, frozen=True):
     """Some columns, and some rows in some order, of the table stored behind a dataset."""

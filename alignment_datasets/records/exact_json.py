@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+_SEQUENCES = (list, tuple)
 _SHORT_DECIMAL = re.compile(r"-?[\d.]{1,6}")
 
 
@@ -52,23 +53,24 @@ def spaced(value: Any) -> str:
 
 def stored(value: Any) -> str:
     """JSON text for a `Json` column, which `datasets` parses with a reader that rounds floats."""
-    return dumps(_respelled(value))
+    return dumps(respelled(value))
 
 
-def _respelled(value: Any) -> Any:
+def respelled(value: Any) -> Any:
+    """The value as `stored` writes it."""
     if isinstance(value, dict):
-        return {key: item if type(item) is str else _respelled(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_respelled(item) for item in value]
+        return {key: item if type(item) is str else respelled(item) for key, item in value.items()}
+    if isinstance(value, _SEQUENCES):
+        return [respelled(item) for item in value]
     if isinstance(value, float):
-        return msgspec.Raw(_exact_spelling(repr(float(value))).encode())
+        return _exact_number(float.__repr__(value))
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         raise UnstorableNumberError("an integer needs more than 64 bits")
     return value
 
 
 @lru_cache(maxsize=65_536)
-def _exact_spelling(shortest: str) -> str:
+def _exact_number(shortest: str) -> msgspec.Raw:
     """A spelling that both ujson and a correct parser read as this float: 0.7 is `700000e-6`."""
     from pandas.io.json import ujson_loads
 
@@ -76,7 +78,7 @@ def _exact_spelling(shortest: str) -> str:
     if math.isfinite(value):
         for spelling in _spellings(value):
             if json.loads(spelling) == value and ujson_loads(spelling) == value:
-                return spelling
+                return msgspec.Raw(spelling.encode())
     raise UnstorableNumberError(f"{shortest} has no spelling that every reader takes for the same number")
 
 
@@ -101,7 +103,15 @@ def storable(value: Any) -> Any:
         return {key: item if type(item) is str else storable(item) for key, item in value.items()}
     if kind is list:
         return [storable(item) for item in value]
-    # Every decimal of up to five digits has a spelling, and the search would import pandas.
-    if not (isinstance(value, float) and _SHORT_DECIMAL.fullmatch(float.__repr__(value))):
-        _respelled(value)
-    return float(value) if kind is Number else value
+    if kind is Number or kind is float:
+        if not _is_short(value := float(value)):
+            respelled(value)
+    elif kind is not int or value.bit_length() > 63:
+        respelled(value)
+    return value
+
+
+@lru_cache(maxsize=4096)
+def _is_short(value: float) -> bool:
+    """Every decimal of up to five digits has a spelling, and the search would import pandas."""
+    return _SHORT_DECIMAL.fullmatch(repr(value)) is not None

@@ -17,11 +17,16 @@ class ToolCall(msgspec.Struct, frozen=True):
 
     def to_dict(self) -> dict[str, Any]:
         """The shape that chat templates read. A missing id is left out, or they would print `None`."""
-        call = {"type": "function", "function": {"name": self.name, "arguments": self.arguments}}
-        return call if self.id is None else {"id": self.id, **call}
+        return self._around(self.arguments)
 
     def to_stored(self) -> str:
-        return exact_json.stored(self.to_dict())
+        return exact_json.dumps(self._around(exact_json.respelled(self.arguments)))
+
+    def _around(self, arguments: Any) -> dict[str, Any]:
+        function = {"name": self.name, "arguments": arguments}
+        if self.id is None:
+            return {"type": "function", "function": function}
+        return {"id": self.id, "type": "function", "function": function}
 
     @classmethod
     def from_dict(cls, call: dict[str, Any]) -> "ToolCall":

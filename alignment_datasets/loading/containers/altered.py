@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -80,13 +81,17 @@ def holds_nan(value: Any) -> bool:
 
 def with_repeated_keys(frames: Iterable[Frame]) -> Iterator[Frame]:
     """The decoder drops a repeated key unseen, which leaves the text with more colons than the value has."""
-    chunk, size = [], 0
+    return chain.from_iterable(map(_marked, _chunks(frames)))
+
+
+def _chunks(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    chunk, room = [], _CHUNK_BYTES
     for frame in frames:
         chunk.append(frame)
-        if (size := size + len(frame[1])) >= _CHUNK_BYTES:
-            yield from _marked(chunk)
-            chunk, size = [], 0
-    yield from _marked(chunk)
+        if (room := room - len(frame[1])) <= 0:
+            yield chunk
+            chunk, room = [], _CHUNK_BYTES
+    yield chunk
 
 
 def _marked(chunk: list[Frame]) -> list[Frame]:
@@ -100,7 +105,7 @@ def _marked(chunk: list[Frame]) -> list[Frame]:
 
 
 def _may_repeat(text: bytes, value: Any) -> bool:
-    """Writing the value again is several times quicker than walking it. An escaped colon spoils the count."""
+    """The value is written again, so that Python need not walk it. An escaped colon spoils the count."""
     return _colons(text) != _colons(exact_json.encode(value)) or bool(_ESCAPED_COLON.search(text))
 
 

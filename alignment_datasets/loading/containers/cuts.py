@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import BinaryIO
+from itertools import cycle
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,20 +26,41 @@ _BEFORE_ELEMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[,]\s*")
 
 def cut_lines(file: BinaryIO, see: Callable[[memoryview], None]) -> list[Cut]:
     """Cuts for one record a line, and none for any other layout. `see` is given every byte, in order."""
-    block = bytearray(SHARD_BYTES)
+    blocks = cycle([bytearray(SHARD_BYTES), bytearray(SHARD_BYTES)])
+    scans: list[Future[_Lines]] = []
+    # No worker starts before this is done, so one block is scanned while the next is read.
+    with ThreadPoolExecutor(1) as scanner:
+        while size := file.readinto(block := next(blocks)):  # type: ignore[attr-defined]
+            see(memoryview(block)[:size])
+            if not scans or scans[-1].result().one_a_line:
+                scans.append(scanner.submit(_lines_in, block, size))
     cuts: list[Cut] = []
-    offset, line, one_a_line = 0, 1, True
-    while size := file.readinto(block):  # type: ignore[attr-defined]
-        see(memoryview(block)[:size])
-        if one_a_line:
-            data = np.frombuffer(block, np.uint8, size)
-            breaks = np.flatnonzero(data == ord("\n"))
-            # A cut could fall inside a comment or an indented record.
-            one_a_line = bool(_LINE_STARTS[data[breaks[breaks < size - 1] + 1]].all())
-            if offset and (end := _LINE_END.search(block, 0, size - 1)):
-                cuts.append((offset + end.end(), line + int(breaks.searchsorted(end.end()))))
-            offset, line = offset + size, line + len(breaks)
-    return cuts if one_a_line else []
+    offset, line = 0, 1
+    for found in (scan.result() for scan in scans):
+        if not found.one_a_line:
+            return []
+        if offset and found.cut:
+            cuts.append((offset + found.cut[0], line + found.cut[1]))
+        offset, line = offset + found.size, line + found.breaks
+    return cuts
+
+
+class _Lines(NamedTuple):
+    size: int
+    breaks: int
+    #: Otherwise a cut could fall inside a comment or an indented record.
+    one_a_line: bool
+    #: Where the block's first record ends, and the line breaks up to there.
+    cut: Cut | None
+
+
+def _lines_in(block: bytearray, size: int) -> _Lines:
+    data = np.frombuffer(block, np.uint8, size)
+    breaks = np.flatnonzero(data == ord("\n"))
+    one_a_line = bool(_LINE_STARTS[data[breaks[breaks < size - 1] + 1]].all())
+    end = _LINE_END.search(block, 0, size - 1) if one_a_line else None
+    cut = (end.end(), int(breaks.searchsorted(end.end()))) if end else None
+    return _Lines(size, len(breaks), one_a_line, cut)
 
 
 def cut_array(file: BinaryIO) -> list[Cut]:

@@ -1,12 +1,15 @@
 """One record's JSON text to Python values, typed as far as the file allows."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from functools import lru_cache
+from itertools import repeat
 from typing import Any, Literal
 
 import msgspec
 import rapidjson
-from msgspec import UNSET
+from msgspec import NODEFAULT, UNSET
 from msgspec.structs import astuple
 
 from alignment_datasets.loading.containers.streams import ENCODING_HINT
@@ -81,9 +84,7 @@ class RowDecoder:
         if len(self._keys) > MAX_TYPED_KEYS or not all(map(NAMEABLE.fullmatch, self._keys)):
             self._typed, self._retypings = None, MAX_RETYPINGS
             return
-        names = {f"field{index}": key for index, key in enumerate(self._keys)}
-        fields = [(name, self._types[key], UNSET) for name, key in names.items()]
-        struct = msgspec.defstruct("TypedRow", fields, rename=names, forbid_unknown_fields=True, gc=False)
+        struct = struct_of(self._keys, tuple(self._types.values()))
         self._typed = msgspec.json.Decoder(struct, float_hook=exact_json.Number)
 
 
@@ -91,9 +92,25 @@ class RowDecoder:
 NAMEABLE = re.compile(r'[^"\\\x00-\x1f]*')
 
 
+@lru_cache(maxsize=64)
+def struct_of(keys: tuple[str, ...], types: tuple[Any, ...] = (), *, required: bool = False) -> Any:
+    """A type for the objects that have some or all of these keys, and no other. Each must be `NAMEABLE`."""
+    names = {f"field{index}": key for index, key in enumerate(keys)}
+    fields = list(zip(names, types or repeat(Any), repeat(NODEFAULT if required else UNSET)))
+    return msgspec.defstruct("Fields", fields, rename=names, forbid_unknown_fields=True, gc=False)
+
+
+def passes(decode: Callable[[bytes], Any], text: bytes) -> bool:
+    try:
+        decode(text)
+    except UNDECODABLE:
+        return False
+    return True
+
+
 def check_depth(text: bytes, value: Any, limit: int) -> None:
-    # For rare bytes, this is twice as quick as `count`.
-    if len(text) - len(text.replace(b"{", b"").replace(b"[", b"")) <= limit:
+    # For rare bytes, `replace` is twice as quick as `count`.
+    if len(text) <= 2 * limit or len(text) - len(text.replace(b"{", b"").replace(b"[", b"")) <= limit:
         return
     level = [value]
     for _ in range(limit + 1):

@@ -75,8 +75,11 @@ def survey(item: Input, options: ReadOptions, *, divisible: bool) -> Survey:
             places = cuts.cut_array(file)
     if has_groups:
         return Survey(digest.hexdigest(), _group_spans(row_groups(item, options)))
+    # The last shards stay small, so that no worker waits long for another at the end.
     step = _times_larger(item.size)
-    return Survey(digest.hexdigest(), _spans(places[step - 1 :: step], item.size, Span(in_array=in_array)))
+    last = max(len(places) - 2 * step, 0)
+    places = [*places[step - 1 : last : step], *places[last:]]
+    return Survey(digest.hexdigest(), _spans(places, item.size, Span(in_array=in_array)))
 
 
 def _times_larger(size: int) -> int:

@@ -3,11 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
-from itertools import repeat
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 from msgspec import UNSET
@@ -45,14 +42,6 @@ class Block(ABC):
 
     @abstractmethod
     def frames(self, rows: Ints) -> Iterator[Frame]: ...
-
-
-@lru_cache(maxsize=64)
-def struct_of(keys: tuple[str, ...], types: tuple[Any, ...] = ()) -> Any:
-    """A type for the objects that have some of these keys, and no other."""
-    names = {f"field{index}": key for index, key in enumerate(keys)}
-    fields = list(zip(names, types or repeat(Any), repeat(UNSET)))
-    return msgspec.defstruct("Fields", fields, rename=names, forbid_unknown_fields=True, gc=False)
 
 
 class TableBlock(Block):

@@ -17,14 +17,21 @@ import pyarrow as pa
 from msgspec import UNSET, Raw
 
 from alignment_datasets.loading.containers.altered import Frame, with_repeated_keys
-from alignment_datasets.loading.containers.decoder import MAX_TYPED_KEYS, NAMEABLE, UNDECODABLE, PlainTurn
+from alignment_datasets.loading.containers.decoder import (
+    MAX_TYPED_KEYS,
+    NAMEABLE,
+    UNDECODABLE,
+    PlainTurn,
+    passes,
+    struct_of,
+)
 from alignment_datasets.loading.containers.scanner import Scanner
 from alignment_datasets.loading.containers.shards import Span, is_in_array, json_records
 from alignment_datasets.loading.inputs import Input
 from alignment_datasets.loading.layout import Layouts
 from alignment_datasets.loading.options import ReadOptions
 from alignment_datasets.loading.plain import blocks
-from alignment_datasets.loading.plain.blocks import Block, struct_of
+from alignment_datasets.loading.plain.blocks import Block
 from alignment_datasets.loading.plain.turns import ROLE_KEYS, TEXT_KEYS
 from alignment_datasets.records.exact_json import Number
 from alignment_datasets.records.list_columns import Ints, Mask, mask_of
@@ -79,7 +86,7 @@ class JsonBlocks:
 
     def fitting(self, texts: list[bytes]) -> Iterator[bool]:
         decode = msgspec.json.Decoder(_python_type(self.kind)).decode
-        return (_passes(decode, text) for text in texts)
+        return (passes(decode, text) for text in texts)
 
     def _skim(self, text: bytes) -> Any:
         """A skim may pass what the decoder refuses. The scanner must know that to find the next record,
@@ -171,14 +178,6 @@ class JsonBlock(Block):
         pieces = iter([bytes(text)])
         scanner = Scanner(lambda _: next(pieces, b""), self._decode, self._options, arrays=False, line=line)
         return next(scanner.records())
-
-
-def _passes(decode: Callable[[bytes], Any], text: bytes) -> bool:
-    try:
-        decode(text)
-    except UNDECODABLE:
-        return False
-    return True
 
 
 def _parsed(texts: list[bytes], kind: pa.StructType) -> pa.Table | None:

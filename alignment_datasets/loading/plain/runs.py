@@ -1,6 +1,7 @@
-"""A shard's rows in order: runs of plain ones, and between them the frames that the reader must read."""
+"""A shard's rows in order: runs of plain ones, and between them what the reader makes of the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -18,6 +19,8 @@ from alignment_datasets.loading.unread import UnreadFields
 from alignment_datasets.records.arrow import to_arrow
 from alignment_datasets.records.tables import Chat
 
+Read = TypeVar("Read")
+
 #: More pieces than this are copied into one.
 _MAX_PIECES = 8
 
@@ -28,7 +31,9 @@ class Run(msgspec.Struct, frozen=True, gc=False):
     end: int
 
 
-def frames_and_runs(item: Input, span: Span, reader: RowReader, account: Account) -> Iterator[Frame | Run]:
+def reads_and_runs(
+    item: Input, span: Span, reader: RowReader, read: Callable[[Frame], Read], account: Account
+) -> Iterator[Read | Run]:
     options, plain = reader.format.options, PlainReader(reader.format, item)
     if item.container == "json":
         pieces = iter(JsonBlocks(item, span, options, reader.decode, reader.layouts))
@@ -36,13 +41,14 @@ def frames_and_runs(item: Input, span: Span, reader: RowReader, account: Account
         pieces = table_blocks(item, span, options, reader.decode)
     for piece in pieces:
         if not isinstance(piece, Block):
-            yield from piece
+            yield from map(read, piece)
         elif rows := plain.read(piece):
             piece.was_plain = True
-            yield from _in_order(piece, rows, reader.unread)
+            for each in _in_order(piece, rows, reader.unread):
+                yield each if isinstance(each, Run) else read(each)
             rows.count(account)
         else:
-            yield from piece.frames(np.arange(len(piece.lines)))
+            yield from map(read, piece.frames(np.arange(len(piece.lines))))
 
 
 def _in_order(block: Block, rows: PlainRows, unread: UnreadFields) -> Iterator[Frame | Run]:

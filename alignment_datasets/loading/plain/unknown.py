@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alignment_datasets.loading.plain.blocks import Block, struct_of
+from alignment_datasets.loading.containers.decoder import struct_of
+from alignment_datasets.loading.plain.blocks import Block
 from alignment_datasets.loading.unread import UnreadFields
 from alignment_datasets.records import exact_json
 from alignment_datasets.records.list_columns import Mask, ints

@@ -67,14 +67,15 @@ def built_once(
     built, logged = cache.get(*key) or (None, [])
     if isinstance(built, _Built) and _copied(built, folder, listing):
         log_again(logged)
-        manifest = built.manifest
-    else:
-        with noting_log() as logged:
-            manifest = write()
-        names = [MANIFEST, *(file.path for file in manifest.files)]
-        files = {name: file_digest(folder / name) for name in names}
-        built = _Built(os.fspath(target), files, file_digest(listing) if listing.exists() else None, manifest)
-    cache.put(msgspec.structs.replace(built, folder=os.fspath(target)), logged, *key)
+        if built.folder != os.fspath(target):
+            cache.put(msgspec.structs.replace(built, folder=os.fspath(target)), logged, *key)
+        return built.manifest
+    with noting_log() as logged:
+        manifest = write()
+    names = [MANIFEST, *(file.path for file in manifest.files)]
+    files = {name: file_digest(folder / name) for name in names}
+    built = _Built(os.fspath(target), files, file_digest(listing) if listing.exists() else None, manifest)
+    cache.put(built, logged, *key)
     return manifest
 
 
