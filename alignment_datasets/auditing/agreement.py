@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 
 import msgspec
 import numpy as np
-import pyarrow.compute as pc
 
 from alignment_datasets.auditing.comparisons import judgements
 from alignment_datasets.auditing.context import Context
@@ -64,7 +63,7 @@ def agreement(context: Context) -> Agreement | None:
 
 
 def _ballots(context: Context) -> Ballots:
-    votes, annotators = pc.struct_field(context.column("origin"), "votes"), context.column("annotator")
+    votes, annotators = context.column("origin", "votes"), context.column("annotator")
     if votes.null_count == annotators.null_count == len(votes):
         return {}
     pairs = context.shared(judgements)

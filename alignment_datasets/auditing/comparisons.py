@@ -116,6 +116,12 @@ class Comparisons:
     #: That of the pair's row, on a scale where the pairs that count have a mean of 1.
     weight: Floats
 
+    def __post_init__(self) -> None:
+        # Half of these mostly hold one value, which then needs no memory for each pair.
+        for name, values in list(vars(self).items()):
+            if len(values) > 1 and values[0] == values[-1] and (values == values[0]).all():
+                object.__setattr__(self, name, np.broadcast_to(values[:1].copy(), len(values)))
+
     def __len__(self) -> int:
         return len(self.row)
 
@@ -289,7 +295,7 @@ def judgements(context: Context) -> Comparisons:
 def comparisons(context: Context) -> Comparisons:
     """The pairs that have a winner. Ask for it through `context.shared`."""
     every = context.shared(judgements)
-    return every.where(~every.tie)
+    return every.where(~every.tie) if every.tie.any() else every
 
 
 def answers_of(data: Tables) -> Iterator[tuple[Ints, pa.Array, pa.Array]]:

@@ -20,6 +20,7 @@ from alignment_datasets.pipeline.step_cache import current_cache
 from alignment_datasets.records import features
 from alignment_datasets.records.tables import Record, TableName
 from alignment_datasets.text.personal.redactor import pii_hint, redact_text, shown_key
+from alignment_datasets.text.similarity.spool import Shelf, shelved
 from alignment_datasets.text.similarity.words import Array
 
 T = TypeVar("T")
@@ -60,8 +61,8 @@ class Context:
         """For a cache's key, a digest of each row's `compared_columns`."""
         return np.concatenate(self.scanned(content_keys))
 
-    def column(self, name: str) -> pa.ChunkedArray:
-        return column_of(self.dataset, name)
+    def column(self, name: str, field: str | None = None) -> pa.ChunkedArray:
+        return column_of(self.dataset, name, field)
 
     def places(self, rows: Sequence[int]) -> list[str]:
         """Where each of these rows was read, as `file:line`. Empty for a row that came from no file."""
@@ -79,8 +80,7 @@ class Context:
 
     @cached_property
     def _origins(self) -> list[pa.Array]:
-        origin = self.column("origin")
-        return [pc.struct_field(origin, name).combine_chunks() for name in ("file", "line", "own_id")]
+        return [self.column("origin", name).combine_chunks() for name in ("file", "line", "own_id")]
 
     def batches(self) -> Iterator[tuple[int, pa.Table]]:
         """Each batch of rows, with the position of its first."""
@@ -93,9 +93,9 @@ class Context:
         """Run those that have not run yet, in one pass over the rows, on the engine."""
         if new := [scan for scan in dict.fromkeys(scans) if scan not in self._shared]:
             task = partial(run_scans, new, self.options, self.tokenizer)
-            results = list(map_cached(task, self._key(new), self.dataset, "Auditing"))
-            for place, scan in enumerate(new):
-                self._shared[scan] = [(start, result[place]) for start, result in results]
+            results = map_cached(task, self._key(new), self.dataset, "Auditing")
+            placed = ([(start, each) for each in result] for start, result in results)
+            self._shared.update(zip(new, shelved(placed, len(new)), strict=True))
 
     def _key(self, scans: Sequence[Scan[Any]]) -> str | None:
         settings = options_key(self.options) if current_cache() and self.tokenizer is None else None
@@ -103,10 +103,10 @@ class Context:
             [settings, *(f"{scan.__module__}.{scan.__qualname__}" for scan in scans)]
         )
 
-    def placed(self, scan: Scan[T]) -> list[tuple[int, T]]:
+    def placed(self, scan: Scan[T]) -> Iterable[tuple[int, T]]:
         """The position of each batch's first row with what the scan made of the batch, in order."""
         self.scan([scan])
-        results: list[tuple[int, T]] = self._shared[scan]
+        results: Shelf[tuple[int, T]] = self._shared[scan]
         return results
 
     def scanned(self, scan: Scan[T]) -> list[T]:

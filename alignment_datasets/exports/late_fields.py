@@ -73,10 +73,9 @@ class _Shape:
         """Not every key can name a struct's field, and "[]" stands for a list's items."""
         if self.is_json:
             return True
-        is_mixed = {list, dict} <= self.types
-        return not is_mixed and all(
-            NAMEABLE.fullmatch(key) and own.has_type() for key, own in self.fields.items()
-        )
+        if {list, dict} <= self.types:
+            return False
+        return all(NAMEABLE.fullmatch(key) and field.has_type() for key, field in self.fields.items())
 
 
 def _teaching_lines(lines: Iterable[bytes]) -> Iterator[tuple[int, int, bytes]]:

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 from datasets import Dataset, DatasetInfo, Features
 from datasets.table import InMemoryTable, MemoryMappedTable, Table, concat_tables
@@ -68,9 +69,11 @@ def _taken(dataset: Dataset, rows: Indices, columns: Sequence[str]) -> Iterator[
         start += len(chunk)
 
 
-def column_of(dataset: Dataset, name: str) -> pa.ChunkedArray:
+def column_of(dataset: Dataset, name: str, field: str | None = None) -> pa.ChunkedArray:
+    """With `field`, that of the column's structs alone."""
     # `select_columns` would copy the whole dataset's description first, which can take a second.
     column, places = dataset.data.column(name), selection(dataset)
+    column = pc.struct_field(column, field) if field else column
     return column if places is None else column.take(places.column(0))
 
 

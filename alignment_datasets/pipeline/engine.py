@@ -1,5 +1,6 @@
 """Runs a task over shards: in this process, in several, or on Ray."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -100,6 +101,7 @@ class Engine(msgspec.Struct, frozen=True):
         if processes == 1:
             yield from map(task, range(len(shards)), shards)
             return
+        give_back_memory()
         context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
         pool = ProcessPoolExecutor(processes, context, initializer=_start_worker, initargs=(task,))
         try:
@@ -126,6 +128,14 @@ def _work(index: int, shard: Piece) -> Any:
 def collect_seldom() -> None:
     """For a process of our own. Imports and batches make many objects, and next to no garbage in cycles."""
     gc.set_threshold(100_000)
+
+
+def give_back_memory() -> None:
+    """The allocators keep what earlier stages have freed, and a worker or the next stage adds to it."""
+    if pyarrow := sys.modules.get("pyarrow"):
+        pyarrow.default_memory_pool().release_unused()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _start_worker(task: Callable[[int, Any], Any]) -> None:

@@ -72,7 +72,7 @@ class Ledger(msgspec.Struct, frozen=True):
         codes = np.array([names.index(name) for name in self.names], np.int64)
         keys = np.concatenate([relations.keys[held], own, self.keys[earlier]])
         splits = np.concatenate(
-            [split[relations.holder[holding]], *[split[rows]] * 2, codes[self.split[earlier]]]
+            [split[relations.holder[holding]], *[split[rows]] * 2, codes[self.split[earlier]]], dtype=np.int8
         )
 
         fresh = self.sketches[:0] if relations.sketches is None else relations.sketches
@@ -83,11 +83,12 @@ class Ledger(msgspec.Struct, frozen=True):
         )
 
         used = sorted(names[code] for code in np.flatnonzero(np.bincount(splits)).tolist())
-        splits = np.array([used.index(name) if name in used else -1 for name in names])[splits]
+        splits = np.array([used.index(name) if name in used else -1 for name in names], np.int8)[splits]
         order = np.lexsort((sketch < 0, splits, keys))
         order = order[run_starts(keys[order]) | run_starts(splits[order])]
         sketched = np.flatnonzero(sketch[order] >= 0)
-        sketches = np.concatenate([fresh, self.sketches])[sketch[order[sketched]]]
+        sketch = sketch[order[sketched]]
+        sketches = (np.concatenate([fresh, self.sketches]) if len(self.sketches) else fresh)[sketch]
         return Ledger(used, keys[order], splits[order], sketched, sketches)
 
     def write(self, path: str | os.PathLike[str]) -> None:

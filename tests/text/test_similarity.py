@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from alignment_datasets.text.similarity import spool, wording
+from alignment_datasets.text.similarity.hash_counts import HashCounts, slots_of
 from alignment_datasets.text.similarity.near_duplicates import close_groups, sketches_of
 from alignment_datasets.text.similarity.sketches import close_pairs
 from alignment_datasets.text.similarity.templates import own_texts
@@ -88,3 +89,11 @@ def test_vectors_mapped_from_disk_equal_those_in_memory(monkeypatch):
     assert isinstance(mapped.sketches.base.base, np.memmap)
     assert np.array_equal(mapped.sketches, in_memory.sketches)
     assert (mapped.own != in_memory.own).nnz == 0
+
+
+def test_hashes_are_counted_exactly_however_common():
+    counts, draw = HashCounts(1000), np.random.default_rng(0)
+    hashes = np.repeat(np.arange(6) * 977, [1, 254, 255, 256, 1000, 70_000])
+    for some in np.array_split(draw.permutation(hashes), 40):
+        counts.add(slots_of(np.arange(len(some)), some, 1000))
+    assert counts[np.arange(6) * 977].tolist() == [1, 254, 255, 256, 1000, 70_000]

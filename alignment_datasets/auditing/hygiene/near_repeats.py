@@ -27,6 +27,7 @@ from alignment_datasets.records.spec import spec_of
 from alignment_datasets.records.turn_columns import Turns
 from alignment_datasets.text.similarity.links import run_starts
 from alignment_datasets.text.similarity.near_duplicates import close_groups, sketches_of
+from alignment_datasets.text.similarity.spool import concatenated
 from alignment_datasets.text.similarity.words import Array
 
 SIMILARITY = 0.8
@@ -59,7 +60,10 @@ def near_repeats(context: Context) -> dict[int, NearRepeat]:
     rows = np.delete(np.arange(len(context.dataset)), list(context.shared(repeats)))
     if len(rows) < 2:
         return {}
-    sketches = np.concatenate(context.scanned(first_sketches))[rows]
+    (sketches,) = concatenated(
+        [found[rows[slice(*rows.searchsorted([start, start + len(found)]))] - start]]
+        for start, found in context.placed(first_sketches)
+    )
     rows, groups = _in_company(rows, close_groups(sketches, threshold - _SLACK))
     del sketches
     # Most groups are copies of one row. Where that is not so, the rows' other parts divide the group.

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 
-from alignment_datasets.auditing.comparisons import answers_of, comparisons, judged
+from alignment_datasets.auditing.batch import content_keys
+from alignment_datasets.auditing.comparisons import answers_of, comparisons
 from alignment_datasets.auditing.context import Context
 from alignment_datasets.pipeline.batches import row_bytes
 from alignment_datasets.pipeline.parallel import Rows, map_pieces, map_rows
@@ -25,7 +26,10 @@ def map_all_answers(
 ) -> Iterator[tuple[int, T]]:
     """`task(chosen, rejected)` on the engine, in order, each after the position of its first comparison."""
     dataset, row = context.dataset, context.shared(comparisons).row
-    size, cuts = row_bytes(dataset), pairwise([*(start for start, _ in context.placed(judged)), len(dataset)])
+    size, cuts = (
+        row_bytes(dataset),
+        pairwise([*(start for start, _ in context.placed(content_keys)), len(dataset)]),
+    )
     pieces = [Rows(start, stop, (stop - start) * size) for start, stop in cuts]
 
     def piece_key(piece: Rows) -> tuple[str, bytes]:

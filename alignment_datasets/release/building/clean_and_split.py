@@ -12,6 +12,7 @@ from alignment_datasets.cleaning.clean import cleaned
 from alignment_datasets.cleaning.doubtful_rows import draft_review
 from alignment_datasets.cleaning.request import Cleaning
 from alignment_datasets.cleaning.steps import cleaning_steps
+from alignment_datasets.pipeline.engine import give_back_memory
 from alignment_datasets.pipeline.output import Output
 from alignment_datasets.pipeline.parallel import restaged
 from alignment_datasets.pipeline.runner import Run
@@ -125,6 +126,7 @@ def split_parts(
     )
     assignment = assign(tables, keep=keep)
     (folder / LEDGER_FILE).parent.mkdir(exist_ok=True)
+    give_back_memory()
     assignment.ledger.write(folder / LEDGER_FILE)
     for warning in assignment.report.warnings:
         logger.warning("%s", warning)

@@ -12,6 +12,8 @@ from alignment_datasets.text.similarity.links import Links, distinct, joined
 from alignment_datasets.text.similarity.words import Array
 
 _PAIRS_AT_ONCE = 1 << 13
+#: Each sorting finds most pairs again, so repeats are dropped after so many.
+_SORTINGS_HELD = 12
 
 
 def agreement(left: Array, right: Array, first: Array, second: Array) -> Array:
@@ -26,16 +28,19 @@ def agreement(left: Array, right: Array, first: Array, second: Array) -> Array:
 
 def close_pairs(sketches: Array, least: float, *, sortings: int, reach: int) -> Links:
     """Pairs that agree in at least `least` of their places, the lower position first."""
-    found = []
-    for keys in _sort_keys(sketches, sortings):
+    found = [np.empty(0, np.int64)]
+    for turn, keys in enumerate(_sort_keys(sketches, sortings), 1):
         order = _order(keys)
-        ordered = sketches.take(order, axis=0)
-        for step in range(1, reach + 1):
-            counts = np.einsum("ij->i", (ordered[:-step] == ordered[step:]).view(np.uint8))
-            near = np.flatnonzero(counts >= least * sketches.shape[1])
-            one, other = order[near], order[near + step]
-            found.append(np.minimum(one, other) << 32 | np.maximum(one, other))
-        found = [distinct(np.concatenate(found))] if len(found) > 32 else found
+        # A stretch at a time, which stays in the processor's cache while it is compared with itself.
+        for start in range(0, len(order), _PAIRS_AT_ONCE):
+            stretch = order[start : start + _PAIRS_AT_ONCE + reach]
+            ordered = sketches.take(stretch, axis=0)
+            for step in range(1, reach + 1):
+                counts = np.einsum("ij->i", (ordered[:-step] == ordered[step:]).view(np.uint8))
+                near = np.flatnonzero(counts >= least * sketches.shape[1])
+                one, other = stretch[near], stretch[near + step]
+                found.append(np.minimum(one, other) << 32 | np.maximum(one, other))
+        found = found if turn % _SORTINGS_HELD else [distinct(np.concatenate(found))]
     return _scored(sketches, sketches, found)
 
 
@@ -44,7 +49,8 @@ def close_to(left: Array, right: Array, least: float, *, sortings: int, reach: i
     if not len(left) or not len(right):
         return joined(())
     found = []
-    for wanted, keys in zip(_sort_keys(left, sortings), _sort_keys(right, sortings), strict=True):
+    both = zip(_sort_keys(left, sortings), _sort_keys(right, sortings), strict=True)
+    for turn, (wanted, keys) in enumerate(both, 1):
         order = _order(keys)
         place = np.searchsorted(keys[order], wanted)
         for start in range(0, len(left), _PAIRS_AT_ONCE):
@@ -53,7 +59,7 @@ def close_to(left: Array, right: Array, least: float, *, sortings: int, reach: i
             counts = np.einsum("sij->si", (right.take(others, axis=0) == left[part]).view(np.uint8))
             step, near = np.nonzero(counts >= least * left.shape[1])
             found.append((start + near) << 32 | others[step, near])
-        found = [distinct(np.concatenate(found))] if len(found) > 32 else found
+        found = found if turn % _SORTINGS_HELD else [distinct(np.concatenate(found))]
     return _scored(left, right, found)
 
 

@@ -1,17 +1,21 @@
-"""Texts and arrays that move to disk once they are large."""
+"""Texts, arrays and other values that move to disk once they are large."""
 
+import pickle
 import weakref
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain, repeat
+from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise, repeat
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import xxhash
 
 from alignment_datasets.text.similarity.words import Array
+
+T = TypeVar("T")
 
 _IN_MEMORY = 8 << 20
 
@@ -64,6 +68,32 @@ def concatenated(batches: Iterator[Sequence[Array]]) -> list[Array]:
             _array(file, model.dtype).reshape(-1, *model.shape[1:])
             for file, model in zip(files, first, strict=True)
         ]
+
+
+@dataclass(frozen=True)
+class Shelf(Generic[T]):
+    """Values that are made again from their pickles whenever they are read."""
+
+    data: Array
+    sizes: Sequence[int]
+
+    def __iter__(self) -> Iterator[T]:
+        bounds = pairwise(accumulate(self.sizes, initial=0))
+        return (pickle.loads(self.data[start:stop].data) for start, stop in bounds)
+
+
+def shelved(batches: Iterable[Sequence[T]], places: int) -> list[Shelf[T]]:
+    """For each place in the batches, its values."""
+    sizes: list[list[int]] = [[] for _ in range(places)]
+
+    def pickled(batch: Sequence[T]) -> list[Array]:
+        pickles = [np.frombuffer(pickle.dumps(value), np.uint8) for value in batch]
+        for own, each in zip(sizes, pickles, strict=True):
+            own.append(len(each))
+        return pickles
+
+    data = concatenated(chain([[np.empty(0, np.uint8)] * places], map(pickled, batches)))
+    return list(map(Shelf, data, sizes))
 
 
 def _array(file: Any, kind: np.dtype[Any]) -> Array:
