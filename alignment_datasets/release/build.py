@@ -14,6 +14,7 @@ from alignment_datasets.cleaning.pseudonyms import Pseudonymiser
 from alignment_datasets.hub.fetch import fetch_release
 from alignment_datasets.loading.builder import input_paths
 from alignment_datasets.pipeline.data import Data
+from alignment_datasets.pipeline.engine import give_back_memory
 from alignment_datasets.pipeline.keywords import LoadKeywords
 from alignment_datasets.pipeline.options import option_files
 from alignment_datasets.pipeline.output import Output, writing
@@ -190,6 +191,7 @@ def _write_release(
         manifest = replace(
             manifest, previous=Previous(before.name, before.version, before.digest), change=change
         )
+    give_back_memory()
     make_card(Release(folder, manifest), recipe, load_template(recipe.card.template)).save(folder / CARD)
     manifest = replace(manifest, files=[describe_file(folder, CARD), *files])
     (folder / MANIFEST).write_bytes(manifest.encode())

@@ -1,7 +1,7 @@
 """Which row of one version became which row of the next."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alignment_datasets.cleaning.edits import REASONS
+from alignment_datasets.pipeline.engine import give_back_memory
 from alignment_datasets.stored.folder import Release
 from alignment_datasets.stored.manifest import Change
 
 Kind = Literal["added", "removed", "edited", "flipped", "moved"]
-Numbers = NDArray[np.int64]
+Numbers = NDArray[np.signedinteger[Any]]
 
 ABSENT = -1
 
@@ -40,8 +41,9 @@ def match_rows(old: Release, new: Release) -> Matching:
     """The rows of both versions stand in one line here, the old ones first, and each value is a number."""
 
     def numbered(name: str) -> Numbers:
+        give_back_memory()
         both = pa.concat_tables([old.published([name]), new.published([name])])[name]
-        return np.asarray(pc.rank(both, tiebreaker="dense"), np.int64)
+        return _narrow(np.asarray(pc.rank(both, tiebreaker="dense")))
 
     has_id = [release.published(["own_id"])["own_id"].to_numpy() for release in (old, new)]
     own_id, first_new = np.concatenate(has_id), len(has_id[0])
@@ -54,6 +56,7 @@ def match_rows(old: Release, new: Release) -> Matching:
     # A generated id stands for its content, except where an edit has rewritten the row under that id.
     by_name = own_id | np.isin(name, name[np.concatenate([_rewritten(old), _rewritten(new)])])
 
+    give_back_memory()
     became = np.full(len(name), ABSENT)
     # The surest matches go first, since ids can repeat.
     for eligible, key in (
@@ -93,8 +96,13 @@ def _rewritten(release: Release) -> NDArray[np.bool_]:
 
 def _combined(first: Numbers, *others: Numbers) -> Numbers:
     for column in others:
-        first = np.unique(first * (column.max(initial=0) + 1) + column, return_inverse=True)[1]
+        pairs = first.astype(np.int64) * (int(column.max(initial=0)) + 1) + column
+        first = _narrow(np.unique(pairs, return_inverse=True)[1])
     return first
+
+
+def _narrow(numbers: Numbers) -> Numbers:
+    return numbers.astype(np.min_scalar_type(-1 - int(numbers.max(initial=0))))
 
 
 def _equal_in_order(keys: Numbers, is_old: NDArray[np.bool_]) -> tuple[Numbers, Numbers]:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 
+from alignment_datasets.pipeline.engine import give_back_memory
 from alignment_datasets.pipeline.fields import field_texts
 from alignment_datasets.records.errors import DataError, UsageError
 from alignment_datasets.records.features import batches
@@ -137,6 +138,7 @@ def assign_splits(
             "previous version put them. `audit` lists related prompts under `leakage`."
         )
     set_aside = {reason: count for reason, count in reasons.items() if count}
+    give_back_memory()
     return Assignment(
         names,
         {key: split[span] for key, span in spans.items()},

@@ -68,8 +68,8 @@ class Ledger(msgspec.Struct, frozen=True):
         held = relations.held[holding]
         own = np.concatenate([relations.identity[rows], row_keys(relations)[rows]])
         # A row that its source has moved is now in one split only.
-        earlier = np.flatnonzero(~_among(self.keys, np.sort(own)))
-        codes = np.array([names.index(name) for name in self.names], np.int64)
+        earlier = ~_among(self.keys, np.sort(own))
+        codes = np.array([names.index(name) for name in self.names], np.int8)
         keys = np.concatenate([relations.keys[held], own, self.keys[earlier]])
         splits = np.concatenate(
             [split[relations.holder[holding]], *[split[rows]] * 2, codes[self.split[earlier]]], dtype=np.int8
@@ -81,6 +81,7 @@ class Ledger(msgspec.Struct, frozen=True):
         sketch = np.concatenate(
             [np.where(held < len(fresh), held, -1), np.full(len(own), -1), before[earlier]]
         )
+        del rows, holding, held, own, before
 
         used = sorted(names[code] for code in np.flatnonzero(np.bincount(splits)).tolist())
         splits = np.array([used.index(name) if name in used else -1 for name in names], np.int8)[splits]
