@@ -23,6 +23,8 @@ _HIDDEN_BYTES = dict(enumerate(sorted(set(range(256)) - _VISIBLE), 256))
 
 
 class CountingMasker(Masker):
+    _group_rows = 256
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_quick"}
 

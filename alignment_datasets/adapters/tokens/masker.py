@@ -21,8 +21,6 @@ from alignment_datasets.records.message import Messages
 
 Turns = Literal["all", "last"]
 
-_GROUP_ROWS = 64
-
 
 class Side(msgspec.Struct, frozen=True):
     """The prompt and one answer, rendered."""
@@ -61,6 +59,8 @@ class Masked(msgspec.Struct, frozen=True):
 
 
 class Masker:
+    _group_rows = 64
+
     def __init__(
         self, tokenizer: Any, variables: Mapping[str, Any] | None = None, turns: Turns = "all"
     ) -> None:
@@ -87,8 +87,8 @@ class Masker:
     def __call__(self, examples: Sequence[Example]) -> list[Masked | Refusal]:
         # The tokenizer lets go of the GIL, so one group is encoded while the next is rendered.
         with ThreadPoolExecutor(1) as encoder:
-            starts = range(0, len(examples), _GROUP_ROWS)
-            groups = [self._begin(examples[start : start + _GROUP_ROWS], encoder) for start in starts]
+            starts = range(0, len(examples), self._group_rows)
+            groups = [self._begin(examples[start : start + self._group_rows], encoder) for start in starts]
             return list(chain.from_iterable(groups))
 
     def _begin(self, examples: Sequence[Example], encoder: Executor) -> Iterator[Masked | Refusal]:

@@ -48,13 +48,14 @@ def close_to(left: Array, right: Array, least: float, *, sortings: int, reach: i
     """Pairs of a sketch in `left` and one in `right` that agree in at least `least` of their places."""
     if not len(left) or not len(right):
         return joined(())
-    found = []
+    found, at_once = [], _PAIRS_AT_ONCE // (2 * reach)
     both = zip(_sort_keys(left, sortings), _sort_keys(right, sortings), strict=True)
     for turn, (wanted, keys) in enumerate(both, 1):
-        order = _order(keys)
-        place = np.searchsorted(keys[order], wanted)
-        for start in range(0, len(left), _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
+        # Keys are found several times faster in ascending order.
+        order, ascending, place = _order(keys), _order(wanted), np.empty(len(left), np.int64)
+        place[ascending] = np.searchsorted(keys[order], wanted[ascending])
+        for start in range(0, len(left), at_once):
+            part = slice(start, start + at_once)
             others = order.take(place[part] + np.arange(-reach, reach)[:, None], mode="clip")
             counts = np.einsum("sij->si", (right.take(others, axis=0) == left[part]).view(np.uint8))
             step, near = np.nonzero(counts >= least * left.shape[1])
