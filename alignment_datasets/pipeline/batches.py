@@ -56,7 +56,8 @@ def take(dataset: Dataset, rows: Indices, columns: Sequence[str]) -> pa.Table:
     span = 1 if IMAGES in columns else BATCH_ROWS
     blocks = np.split(rows[order], np.flatnonzero(np.diff(rows[order] // span)) + 1)
     pieces = [piece for block in blocks for piece in _taken(dataset, block, columns)]
-    return pa.Table.from_batches(pieces).take(np.argsort(order))
+    table = pa.Table.from_batches(pieces)
+    return table.combine_chunks() if (np.diff(order) > 0).all() else table.take(np.argsort(order))
 
 
 def _taken(dataset: Dataset, rows: Indices, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:

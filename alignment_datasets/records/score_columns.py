@@ -53,8 +53,10 @@ def score_field(column: str) -> pa.Field:
 
 def without_scores(row: Mapping[str, Any] | None) -> dict[str, Any]:
     """The fields that have a value and are not a scorer's."""
-    scores = score_fields(row or {})
-    return {key: value for key, value in (row or {}).items() if value is not None and key not in scores}
+    if not row:
+        return {}
+    scores = score_fields(row)
+    return {key: value for key, value in row.items() if value is not None and key not in scores}
 
 
 def score_names(schema: pa.Schema) -> list[str]:

@@ -13,6 +13,7 @@ from datasets import Dataset
 from alignment_datasets.pipeline.batches import batch_rows, take
 from alignment_datasets.pipeline.engine import COST_OF_WORDS
 from alignment_datasets.pipeline.parallel import Rows, current_engine
+from alignment_datasets.records.datasets_internals import selection
 from alignment_datasets.splitting.columns import prompt_column
 from alignment_datasets.text.similarity.links import run_starts
 from alignment_datasets.text.similarity.spool import Spool, text_digests
@@ -121,9 +122,18 @@ class Prompts:
         for table, first in zip(self.tables, accumulate(map(len, self.tables), initial=0), strict=False):
             inside, step = np.flatnonzero((rows >= first) & (rows < first + len(table))), batch_rows(table)
             for places in (inside[at : at + step] for at in range(0, len(inside), step)):
-                wanted, which = np.unique(rows[places] - first, return_inverse=True)
-                owners, found = self.extract(take(table, wanted, [prompt_column(table.column_names)]))
+                batch, which = _holding(table, rows[places] - first)
+                owners, found = self.extract(batch)
                 indices = np.searchsorted(owners, which) + nth[places]
                 for place, index in zip(places.tolist(), indices.tolist(), strict=True):
                     texts[place] = found[index]
         return texts
+
+
+def _holding(table: Dataset, rows: Array) -> tuple[pa.Table, Array]:
+    """A batch that has the prompts of these rows, and the place of each in it."""
+    columns, low, span = [prompt_column(table.column_names)], int(rows.min()), int(np.ptp(rows)) + 1
+    if selection(table) is None and span <= 2 * len(rows):  # A slice copies no answers.
+        return table.data.fast_slice(low, span).select(columns), rows - low
+    wanted, which = np.unique(rows, return_inverse=True)
+    return take(table, wanted, columns), which

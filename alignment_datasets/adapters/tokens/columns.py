@@ -40,8 +40,9 @@ def alike(first: Tokens, second: Tokens) -> bool:
 
 def essential_loss(masked: Masked) -> list[str]:
     """What the template dropped that the row can't do without."""
-    whole_turn = any(side.lost_turn for side in masked.sides)
-    return sorted(masked.lost & ESSENTIAL) or (sorted(masked.lost) if whole_turn else [])
+    if not (lost := masked.lost):
+        return []
+    return sorted(lost & ESSENTIAL) or (sorted(lost) if any(side.lost_turn for side in masked.sides) else [])
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class BatchTokenizer:
         if self._too_long(result) and not self.cut:
             return "over-length"
         sides = [tokens.cut(self.max_length) for tokens in result.tokens]
-        if self.target != "reward" and not all(tokens.trained.any() for tokens in sides):
+        if self.target != "reward" and not all(np.count_nonzero(tokens.trained) for tokens in sides):
             return "nothing-to-train"
         if len(sides) == 2 and alike(*sides):
             return "identical-tokens" if alike(*result.tokens) else "identical-after-cut"

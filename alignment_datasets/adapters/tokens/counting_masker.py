@@ -79,10 +79,13 @@ class QuickEncoder:
         except ValueError:
             return {}
         ids, bounds = np.frombuffer(flat, "<i4"), np.frombuffer(offsets, "<i8")
-        tokens = pa.LargeListArray.from_arrays(bounds, self._spellings.take(ids))
-        spelled = pc.binary_join(tokens, pa.scalar(b"", pa.large_binary()))
+        # The tokens' bytes lie end to end, so each text's are a stretch of them.
+        _, token_starts, spelling = self._spellings.take(ids).buffers()
+        text_starts = pa.py_buffer(np.frombuffer(token_starts, np.int64, len(ids) + 1)[bounds])
+        spelled = pa.Array.from_buffers(pa.large_binary(), len(distinct), [None, text_starts, spelling])
         is_exact = pc.equal(spelled, pa.array(distinct, pa.large_binary())).to_pylist()
-        reached = np.concatenate([[0], np.cumsum(self._characters_begun.take(ids))])
+        reached = np.zeros(len(ids) + 1, np.int64)
+        np.cumsum(self._characters_begun.take(ids), out=reached[1:])
         ends = reached[1:] - np.repeat(reached[bounds[:-1]], np.diff(bounds))
         starts = ends - self._characters_touched.take(ids)
         return {

@@ -87,9 +87,9 @@ class TokenCounter:
                 if isinstance(result, Refusal):
                     counted.refused[row] = result.reason
                     continue
-                tokens = sum(len(side.ids) for side in result.tokens)
-                trained = sum(int(side.trained.sum()) for side in result.tokens) if self.has_mask else 0
-                counted.counts[row] = tokens, trained, result.longest
+                lengths = [len(side.ids) for side in result.tokens]
+                trained = [np.count_nonzero(side.trained) for side in result.tokens if self.has_mask]
+                counted.counts[row] = sum(lengths), sum(trained), max(lengths)
         return counted
 
 

@@ -18,7 +18,7 @@ class Tokens(msgspec.Struct, frozen=True):
     trained: NDArray[np.bool_]
 
     def cut(self, length: int | None) -> "Tokens":
-        return Tokens(self.ids[:length], self.trained[:length])
+        return self if length is None else Tokens(self.ids[:length], self.trained[:length])
 
 
 class _Edges(msgspec.Struct, frozen=True):

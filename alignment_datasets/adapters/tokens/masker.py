@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, islice, repeat
 from typing import Any, Literal
 
@@ -85,13 +85,15 @@ class Masker:
         return repr((template, flags, self.turns)) + msgspec.json.encode(model).decode()
 
     def __call__(self, examples: Sequence[Example]) -> list[Masked | Refusal]:
+        if len(examples) <= self._group_rows:
+            return list(self._begin(examples, None))
         # The tokenizer lets go of the GIL, so one group is encoded while the next is rendered.
         with ThreadPoolExecutor(1) as encoder:
             starts = range(0, len(examples), self._group_rows)
             groups = [self._begin(examples[start : start + self._group_rows], encoder) for start in starts]
             return list(chain.from_iterable(groups))
 
-    def _begin(self, examples: Sequence[Example], encoder: Executor) -> Iterator[Masked | Refusal]:
+    def _begin(self, examples: Sequence[Example], encoder: Executor | None) -> Iterator[Masked | Refusal]:
         """Render now, and join when the result is read."""
         rendered = list(map(self._render, examples, self._texts(examples)))
         cuts = [
@@ -104,9 +106,10 @@ class Masker:
             if not isinstance(sides, Refusal)
             for text in (sides[0].text[:cut], *(side.text[cut:] for side in sides))
         ]
-        encoded = encoder.submit(self._encode, texts)
+        encode_texts = partial(self._encode, texts)
+        encoded = cache(encoder.submit(encode_texts).result if encoder else encode_texts)
         return (
-            sides if isinstance(sides, Refusal) else self._join(sides, cut, encoded.result(), example)
+            sides if isinstance(sides, Refusal) else self._join(sides, cut, encoded(), example)
             for example, sides, cut in zip(examples, rendered, cuts, strict=True)
         )
 
@@ -176,6 +179,9 @@ class Masker:
     def _join(
         self, sides: Sequence[Side], cut: int, encoded: Mapping[str, Encoded], example: Example
     ) -> Masked:
+        if len(sides) == 1 and not isinstance(example.prompt, str):
+            side, whole = sides[0], encoded[sides[0].text]
+            return Masked(sides, [Tokens(whole.ids, whole.mask(side.trained))], whole.token_at(side.start))
         head = self._opening if isinstance(example.prompt, str) else encoded[sides[0].text[:cut]].ids
         tails = [msgspec.structs.replace(encoded[side.text[cut:]], offset=cut) for side in sides]
         untrained = np.zeros(len(head), np.bool_)

@@ -16,8 +16,9 @@ SUMMARY = pa.schema(ROWS.field(name) for name in (*_DIGESTS, *CONTENT_WINS, *WRI
 
 def summaries(batch: pa.Table) -> pa.Table:
     """The columns of `SUMMARY` for a batch of one of the five tables."""
+    compares = spec_of(batch.schema).compares
     rows = (
-        (*lineage_digests(record), *_wins(record, _content_lengths(record)), *_wins(record, written))
+        (*lineage_digests(record), *(_all_wins(record, written) if compares else (0, 0, 0, 0)))
         for record, written in zip(from_arrow(batch), _written_lengths(batch), strict=True)
     )
     return pa.table([*map(list, zip(*rows, strict=True)), row_characters(batch)], schema=SUMMARY)
@@ -35,6 +36,10 @@ def _written_lengths(batch: pa.Table) -> list[list[int]]:
 
 def _content_lengths(record: Record) -> list[int]:
     return [sum(len(message.content) for message in messages) for _, messages in record.answers()]
+
+
+def _all_wins(record: Record, written: list[int]) -> tuple[int, ...]:
+    return *_wins(record, _content_lengths(record)), *_wins(record, written)
 
 
 def _wins(record: Record, lengths: list[int]) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from alignment_datasets.text.similarity.links import distinct, run_starts
 from alignment_datasets.text.similarity.words import Array
 
-_FULL = 255
+_FULL, _GUESSES = 255, 1 << 16
 
 
 class HashCounts:
@@ -38,11 +38,20 @@ class HashCounts:
         slots = (hashes.astype(np.int64) & self._mask).astype(np.int32)
         counts: Array = self._slots.take(slots).astype(np.int32)
         full = np.flatnonzero(counts == _FULL)
-        counts[full] += self._beyond[np.searchsorted(self._full, slots[full])]
+        counts[full] += self._beyond.take(self._places(slots[full]))
         # In a crowded table, take off what unrelated hashes may have put in the same slot.
         load = self._added / len(self._slots)
         counts -= int(load + 2 * math.sqrt(load))
         return counts.clip(1)
+
+    def _places(self, slots: Array) -> Array:
+        """In `_full`. A table by the lowest bits knows most, and is quicker than a search."""
+        guesses = np.zeros(_GUESSES, np.int32)
+        guesses[self._full & _GUESSES - 1] = np.arange(len(self._full))
+        places: Array = guesses.take(slots & _GUESSES - 1)
+        wrong = np.flatnonzero(self._full.take(places) != slots)
+        places[wrong] = np.searchsorted(self._full, slots[wrong])
+        return places
 
 
 def slots_of(text: Array, hashes: Array, texts: int) -> Array:
