@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from alignment_datasets.cli.output import say
-from alignment_datasets.pipeline.engine import collect_seldom
+from alignment_datasets.pipeline.memory import collect_seldom
 from alignment_datasets.records.errors import AlignmentError, DataError
 from alignment_datasets.version import __version__
 

@@ -1,6 +1,5 @@
 """Runs a task over shards: in this process, in several, or on Ray."""
 
-import ctypes
 import gc
 import multiprocessing
 import os
@@ -13,6 +12,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import msgspec
 
+from alignment_datasets.pipeline.memory import collect_seldom, give_back_memory, reuse_buffers
 from alignment_datasets.records.errors import AlignmentError, UsageError
 
 
@@ -125,23 +125,11 @@ def _work(index: int, shard: Piece) -> Any:
     return _task[-1](index, shard)
 
 
-def collect_seldom() -> None:
-    """For a process of our own. Imports and batches make many objects, and next to no garbage in cycles."""
-    gc.set_threshold(100_000)
-
-
-def give_back_memory() -> None:
-    """The allocators keep what earlier stages have freed, and a worker or the next stage adds to it."""
-    if pyarrow := sys.modules.get("pyarrow"):
-        pyarrow.default_memory_pool().release_unused()
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
-
-
 def _start_worker(task: Callable[[int, Any], Any]) -> None:
     _task.append(task)
     gc.freeze()  # Keeps the collector off the parent's pages.
     collect_seldom()
+    reuse_buffers()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

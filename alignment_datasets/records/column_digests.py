@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -36,10 +36,7 @@ def content_ids(
     pieces += [_NIL, _NIL if verdict is None else pc.if_else(verdict, _packed(True), _packed(False))]
     for texts in (criterion, policy_version):
         pieces.append(_NIL if texts.null_count == len(texts) else _joined(*_text(texts)).fill_null(_NIL))
-    rows = _joined(*pieces)
-    _, offsets, data = rows.buffers()
-    bounds, packed = np.frombuffer(offsets, np.int32, len(rows) + 1).tolist(), memoryview(data)
-    digests = b"".join([xxhash.xxh3_128_digest(packed[start:stop]) for start, stop in pairwise(bounds)])
+    digests = b"".join(map(xxhash.xxh3_128_digest, _joined(*pieces).to_numpy(zero_copy_only=False)))
     return np.ascontiguousarray(np.frombuffer(digests, np.uint8).reshape(-1, 16)[:, :_ID_BYTES])
 
 

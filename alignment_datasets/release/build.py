@@ -14,8 +14,8 @@ from alignment_datasets.cleaning.pseudonyms import Pseudonymiser
 from alignment_datasets.hub.fetch import fetch_release
 from alignment_datasets.loading.builder import input_paths
 from alignment_datasets.pipeline.data import Data
-from alignment_datasets.pipeline.engine import give_back_memory
 from alignment_datasets.pipeline.keywords import LoadKeywords
+from alignment_datasets.pipeline.memory import give_back_memory
 from alignment_datasets.pipeline.options import option_files
 from alignment_datasets.pipeline.output import Output, writing
 from alignment_datasets.pipeline.parallel import on_engine

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alignment_datasets.cleaning.edits import REASONS
-from alignment_datasets.pipeline.engine import give_back_memory
+from alignment_datasets.pipeline.memory import give_back_memory
 from alignment_datasets.stored.folder import Release
 from alignment_datasets.stored.manifest import Change
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 
-from alignment_datasets.pipeline.engine import give_back_memory
 from alignment_datasets.pipeline.fields import field_texts
+from alignment_datasets.pipeline.memory import give_back_memory
 from alignment_datasets.records.errors import DataError, UsageError
 from alignment_datasets.records.features import batches
 from alignment_datasets.records.tally import Tally

@@ -8,7 +8,7 @@ change or forget, such as the spelling of a number or a null, comes from the ski
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -42,6 +42,7 @@ SAMPLE_ROWS = 16
 FIRST_PAUSE = 2000
 _MAX_DEPTH = 6
 _NO_ROW = b"{}"
+_LINE_BREAK = ord("\n")  # `in` finds a number much faster than one byte of bytes.
 _SCALARS = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), Number: pa.float64()}
 _PYTHON_TYPES: dict[pa.DataType, Any] = {
     pa.null(): None,
@@ -99,7 +100,7 @@ class JsonBlocks:
         except UNDECODABLE:
             self._has_failed = True
             return self.decode(text)
-        if self._in_array or self._has_failed or b"\n" in text:
+        if self._in_array or self._has_failed or _LINE_BREAK in text:
             self.decode(text)
             self._has_failed = False
         return value
@@ -137,7 +138,7 @@ class JsonBlock(Block):
         self._frames, self._decode, self._options = frames, source.decode, source.options
         self._skimmed = skimmed = source.skimmed
         self._names = dict(zip(source.kind.names, skimmed.__struct_fields__, strict=True))
-        self.lines = np.array([frame[0] for frame in frames])
+        self.lines = np.fromiter(map(itemgetter(0), frames), np.int64, len(frames))
         self.room = source.options.max_row_bytes
         texts = [
             text if type(value) is skimmed and type(text) is bytes else _NO_ROW for _, text, value in frames

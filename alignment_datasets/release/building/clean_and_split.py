@@ -12,7 +12,7 @@ from alignment_datasets.cleaning.clean import cleaned
 from alignment_datasets.cleaning.doubtful_rows import draft_review
 from alignment_datasets.cleaning.request import Cleaning
 from alignment_datasets.cleaning.steps import cleaning_steps
-from alignment_datasets.pipeline.engine import give_back_memory
+from alignment_datasets.pipeline.memory import give_back_memory
 from alignment_datasets.pipeline.output import Output
 from alignment_datasets.pipeline.parallel import restaged
 from alignment_datasets.pipeline.runner import Run
