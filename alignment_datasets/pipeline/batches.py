@@ -80,17 +80,11 @@ def column_of(dataset: Dataset, name: str, field: str | None = None) -> pa.Chunk
 
 def steady_starts(names: pa.ChunkedArray, most: int) -> Indices:
     """Where runs of at most so many rows begin. A row more or fewer moves few of them."""
-    lots = np.fromiter(
-        (
-            xxhash.xxh3_64_intdigest((name or "").encode())
-            for some in names.chunks
-            for name in some.to_pylist()
-        ),
-        np.uint64,
-    )
-    starts, least = [0], most - most // 4
-    while (start := starts[-1]) + most < len(lots):
-        starts.append(start + least + int(lots[start + least : start + most + 1].argmin()))
+    starts, least, joined = [0], most - most // 4, names.cast(pa.large_string()).combine_chunks()
+    while (start := starts[-1]) + most < len(names):
+        possible = joined[start + least : start + most + 1].to_pylist()
+        lots = [xxhash.xxh3_64_intdigest((name or "").encode()) for name in possible]
+        starts.append(start + least + lots.index(min(lots)))
     return np.array(starts)
 
 

@@ -91,9 +91,10 @@ def test_vectors_mapped_from_disk_equal_those_in_memory(monkeypatch):
     assert (mapped.own != in_memory.own).nnz == 0
 
 
-def test_hashes_are_counted_exactly_however_common():
+@pytest.mark.parametrize("apart", [977, 1 << 16])
+def test_hashes_are_counted_exactly_however_common(apart):
     counts, draw = HashCounts(1000), np.random.default_rng(0)
-    hashes = np.repeat(np.arange(6) * 977, [1, 254, 255, 256, 1000, 70_000])
+    hashes = np.repeat(np.arange(6) * apart, [1, 254, 255, 256, 1000, 70_000])
     for some in np.array_split(draw.permutation(hashes), 40):
         counts.add(slots_of(np.arange(len(some)), some, 1000))
-    assert counts[np.arange(6) * 977].tolist() == [1, 254, 255, 256, 1000, 70_000]
+    assert counts[np.arange(6) * apart].tolist() == [1, 254, 255, 256, 1000, 70_000]

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 import pyarrow as pa
-import xxhash
 from datasets import Dataset
 
 from alignment_datasets.auditing.batch import Batch, compared_columns, content_keys
@@ -23,7 +22,6 @@ from alignment_datasets.auditing.hygiene.row_likeness import Profile, likeness, 
 from alignment_datasets.pipeline.batches import batch_rows, row_bytes, steady_starts, take
 from alignment_datasets.pipeline.engine import COST_OF_WORDS
 from alignment_datasets.pipeline.parallel import Rows, map_pieces, map_rows
-from alignment_datasets.pipeline.step_cache import remembered
 from alignment_datasets.records.arrow import from_arrow
 from alignment_datasets.records.spec import spec_of
 from alignment_datasets.records.turn_columns import Turns
@@ -66,8 +64,7 @@ def near_repeats(context: Context) -> dict[int, NearRepeat]:
         [found[rows[slice(*rows.searchsorted([start, start + len(found)]))] - start]]
         for start, found in context.placed(first_sketches)
     )
-    key = f"groups {threshold}", xxhash.xxh3_128_digest(sketches.data)
-    rows, groups = _in_company(rows, remembered(partial(close_groups, sketches, threshold - _SLACK), *key))
+    rows, groups = _in_company(rows, close_groups(sketches, threshold - _SLACK))
     del sketches
     # Most groups are copies of one row. Where that is not so, the rows' other parts divide the group.
     found, unsettled = _compared(context, rows, groups, threshold, to_the_end=False)

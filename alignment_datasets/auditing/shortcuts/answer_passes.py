@@ -26,11 +26,8 @@ def map_all_answers(
 ) -> Iterator[tuple[int, T]]:
     """`task(chosen, rejected)` on the engine, in order, each after the position of its first comparison."""
     dataset, row = context.dataset, context.shared(comparisons).row
-    size, cuts = (
-        row_bytes(dataset),
-        pairwise([*(start for start, _ in context.placed(content_keys)), len(dataset)]),
-    )
-    pieces = [Rows(start, stop, (stop - start) * size) for start, stop in cuts]
+    size, starts = row_bytes(dataset), [start for start, _ in context.placed(content_keys)]
+    pieces = [Rows(start, stop, (stop - start) * size) for start, stop in pairwise([*starts, len(dataset)])]
 
     def piece_key(piece: Rows) -> tuple[str, bytes]:
         return key, context.contents[piece.start : piece.stop].tobytes()
