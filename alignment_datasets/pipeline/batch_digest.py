@@ -12,7 +12,7 @@ from alignment_datasets.text.similarity.words import Array, mix, spans
 
 def batch_digest(batch: pa.Table) -> bytes:
     digest = xxhash.xxh3_128(batch.schema.remove_metadata().serialize())
-    for column in batch.columns:
+    for column in batch.columns if len(batch) else ():
         _add(digest, column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
     return digest.digest()
 

@@ -17,7 +17,7 @@ from alignment_datasets.pipeline.output import local_paths
 from alignment_datasets.version import __version__
 
 PACKAGE = Path(__file__).parent.parent
-_IMPORTED_PART = re.compile(rb"^\s*(?:from|import) alignment_datasets\.(\w+)", re.MULTILINE)
+_IMPORTED_PART = re.compile(rb" alignment_datasets\.(\w+)")
 _MODELS = ("model", "tokenizer", "embedding_model", "semantic")
 
 

@@ -232,3 +232,22 @@ def test_the_public_demo_files_give_their_known_counts(tmp_path, shared):
     assert tally(release, "source glaive_toolcall_zh_demo", "load").kept == 298
     assert tally(release, "table chat", "clean").set_aside == {"duplicate": 14 + 43}
     assert release.manifest.configs["dpo"].splits == {"train": 295}
+
+
+def test_configs_with_the_same_rows_are_written_once_and_others_apart(tmp_path, jsonl, monkeypatch):
+    written, write = [], data_files._write
+    monkeypatch.setattr(data_files, "_write", lambda *job: written.append(job[-1].config) or write(*job))
+    source = str(jsonl([pair(n, weight=2) for n in range(8)] + [pair(8, tie=True)]))
+    configs = {
+        "dpo": {},
+        "reward": {},
+        "ties": {"trainer": "dpo", "ties": "both"},
+        "text": {"trainer": "dpo", "style": "text"},
+    }
+    together = build(tmp_path, [source], configs=configs)
+    assert written == ["dpo", "ties", "text"]
+    together.verify()
+    for name, config in configs.items():
+        alone = build(tmp_path, [source], name, configs={name: config})
+        assert alone.manifest.files_of(name, "train") == together.manifest.files_of(name, "train")
+        assert rows(alone, name) == rows(together, name)

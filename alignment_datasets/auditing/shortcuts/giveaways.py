@@ -21,6 +21,7 @@ from alignment_datasets.auditing.shortcuts.surface import surface
 from alignment_datasets.auditing.shortcuts.word_runs import LONGEST_RUN, WordRuns, runs_of_pairs
 from alignment_datasets.pipeline.step_cache import remembered
 from alignment_datasets.records.list_columns import Ints, Mask
+from alignment_datasets.text.similarity.links import run_starts
 from alignment_datasets.text.similarity.words import Array
 
 #: Candidates come from this much text at most, and are then counted in all of it.
@@ -35,6 +36,7 @@ _USES_IN_AN_ANSWER = np.geomspace(1e-3, 10, 24)[:, None]
 # An occurrence is one number: the run's digest, then the pair, then the side.
 _LOW_BITS = np.uint64(20)
 _ONE = np.uint64(1)
+_ENTRIES_AT_ONCE = 1 << 16
 _FILTER_BITS = np.uint64(46)
 
 
@@ -145,25 +147,28 @@ def _candidates(context: Context, sample: Ints, chosen_share: Floats, min_pairs:
     by_position = np.argsort(sample)
     found = list(map_answers(partial(_sampled, sample[by_position], by_position), context, sample))
     entries = np.concatenate(found)
-    if not len(entries):
-        return entries, 0
     found.clear()
     entries.sort()
-    keys = short_keys(entries)
-    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
-    del keys
-    counts = np.diff(firsts)
-    common = counts >= min_pairs
-    entries, counts = entries[np.repeat(common, counts)], counts[common]
-    if not len(counts):
-        return entries, 0
-    firsts = np.cumsum(counts) - counts
     # By pair and side, as an entry's low bits count them.
-    weights, places = np.repeat(context.shared(comparisons).weight[sample], 2), _place(entries)
-    parts = (np.arange(len(weights)) % 2, 1, np.repeat(chosen_share[sample], 2))
-    strength = _strength(*(np.add.reduceat((weights * part).take(places), firsts) for part in parts))
+    weights = np.repeat(context.shared(comparisons).weight[sample], 2)
+    parts = [weights * part for part in (np.arange(len(weights)) % 2, 1, np.repeat(chosen_share[sample], 2))]
+    # Whole runs at a time, few enough to stay in the processor's cache.
+    cuts = np.searchsorted(entries, short_keys(entries[_ENTRIES_AT_ONCE::_ENTRIES_AT_ONCE]) << _LOW_BITS)
+    weighed = (_common_runs(some, parts, min_pairs) for some in np.split(entries, cuts))
+    keys, strength = map(np.concatenate, zip(*weighed, strict=True))
     best = np.argsort(-strength, kind="stable")[:MAX_CANDIDATES]
-    return np.sort(short_keys(entries[firsts[best[strength[best] > 0]]])), len(counts)
+    return np.sort(keys[best[strength[best] > 0]]), len(keys)
+
+
+def _common_runs(entries: Keys, parts: list[Floats], min_pairs: int) -> tuple[Keys, Floats]:
+    """The key and the strength of each run that has enough entries."""
+    keys = short_keys(entries)
+    firsts = np.flatnonzero(run_starts(keys))
+    counts = np.diff(firsts, append=len(keys))
+    common = counts >= min_pairs
+    places, counts = _place(entries[np.repeat(common, counts)]), counts[common]
+    sums = (np.add.reduceat(part.take(places), np.cumsum(counts) - counts) for part in parts)
+    return keys[firsts[common]], _strength(*sums)
 
 
 def _sampled(ascending: Ints, places: Ints, positions: Ints, chosen: pa.Array, rejected: pa.Array) -> Keys:

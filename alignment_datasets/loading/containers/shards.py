@@ -110,11 +110,13 @@ def _group_spans(groups: list[tuple[int, int]]) -> list[Span]:
     """Each shard reads the whole footer, so a file has only so many."""
     total = sum(size for _, size in groups)
     least = max(cuts.SHARD_BYTES * _times_larger(total), total // _MAX_GROUP_SHARDS)
+    smallest = max(cuts.SHARD_BYTES, least // 4)
     spans: list[Span] = []
     first, start, end, line, next_line = 0, 0, 0, 1, 1
     for after, (rows, size) in enumerate(groups, 1):
         end, next_line = end + size, next_line + rows
-        if end - start >= least or after == len(groups):
+        # As with lines, the last shards are smaller.
+        if end - start >= (least if total - start > 2 * least else smallest) or after == len(groups):
             spans.append(Span(start, end, line, groups=range(first, after)))
             first, start, line = after, end, next_line
     return spans or [Span()]

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 from msgspec import structs
 from numpy.typing import NDArray
 
 from alignment_datasets.adapters import images
 from alignment_datasets.adapters.batch import Adapt
 from alignment_datasets.adapters.unfit_rows import ADVICE
+from alignment_datasets.pipeline.batch_digest import batch_digest
 from alignment_datasets.pipeline.batches import batch_rows, conformed, merged_schema
 from alignment_datasets.pipeline.step import Counts
 from alignment_datasets.records.arrow import from_array
@@ -54,6 +56,8 @@ class Survey:
     reached: dict[TableName, Mask]
     left_out: dict[tuple[TableName, str], Indices]
     tallies: list[Tally]
+    #: A digest of all the adapted rows.
+    content: bytes
 
 
 class _Surveyed(NamedTuple):
@@ -62,6 +66,7 @@ class _Surveyed(NamedTuple):
     message_fields: set[str]
     shows_images: bool
     digests: bytes
+    content: bytes
 
 
 def _surveyed(find_repeats: bool, batches: Iterator[Adapted]) -> list[_Surveyed]:
@@ -71,6 +76,7 @@ def _surveyed(find_repeats: bool, batches: Iterator[Adapted]) -> list[_Surveyed]
             used_message_fields(batch.made.table),
             bool(image_counts(batch.made.table).any()),
             _digests(batch.made.table) if find_repeats else b"",
+            batch_digest(batch.made.table),
         )
         for batch in batches
     ]
@@ -82,7 +88,7 @@ def survey(plan: ConfigPlan, parts: Mapping[TableName, Part], *, keep_repeats: b
     left_out: dict[tuple[TableName, str], list[int]] = {}
     shows_images, feeds = False, feeds_of(plan, parts)
     find_repeats = plan.can_repeat and not keep_repeats
-    behind = [np.zeros((2, 0), np.int64)]
+    behind, content = [np.zeros((2, 0), np.int64)], xxhash.xxh3_128()
     for some in chain.from_iterable(map_adapted(partial(_surveyed, find_repeats), feeds, "Adapting")):
         place, rows, adapted = some.adapted
         table, source_rows = plan.tables[place], rows[adapted.made_from]
@@ -94,6 +100,7 @@ def survey(plan: ConfigPlan, parts: Mapping[TableName, Part], *, keep_repeats: b
         fields |= some.message_fields
         shows_images |= some.shows_images
         digests += some.digests
+        content.update(some.content)
     origins = Origins(*np.hstack(behind))
 
     tallies = [counts.tally(Adapt.name)]
@@ -118,7 +125,7 @@ def survey(plan: ConfigPlan, parts: Mapping[TableName, Part], *, keep_repeats: b
     reasons = {key: np.array(rows, np.int64) for key, rows in left_out.items()}
     if plan.text_arguments:
         _warn_of_json(plan.name, schema)
-    return Survey(plan, schema, fields, feeds, origins, first, reached, reasons, tallies)
+    return Survey(plan, schema, fields, feeds, origins, first, reached, reasons, tallies, content.digest())
 
 
 def _warn_of_json(config: str, schema: pa.Schema) -> None:
@@ -148,8 +155,12 @@ def config_rows(
     names, codes = _split_codes(found.origins, found.plan, parts)
     is_new = found.first == np.arange(len(found.first))
     members = {name: np.flatnonzero(is_new & (codes == code)) for code, name in enumerate(names)}
+    schema = published_schema(found, found.message_fields)
+    manner = (found.content, found.plan.trainer is None, found.plan.text_arguments, bytes(schema.serialize()))
     splits = [
-        SplitRows(name, len(own), partial(_between, found, own)) for name, own in members.items() if len(own)
+        SplitRows(name, len(own), partial(_between, found, own), (*manner, xxhash.xxh3_128_digest(own.data)))
+        for name, own in members.items()
+        if len(own)
     ]
 
     def links(ids: Mapping[str, pa.Array]) -> Iterator[pa.Table]:
@@ -167,7 +178,7 @@ def config_rows(
             own_ids = every_id.take(starts[code] + number).cast(pa.string())
             yield pa.table([key[here], config, split, number, own_ids, ~is_new[here]], schema=LINKS)
 
-    return ConfigRows(found.plan.name, published_schema(found, found.message_fields), splits, links)
+    return ConfigRows(found.plan.name, schema, splits, links)
 
 
 def _between(found: Survey, members: Indices, start: int, stop: int) -> Iterator[pa.Table]:

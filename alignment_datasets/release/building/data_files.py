@@ -1,8 +1,9 @@
 """The Parquet files of all configs. Each is written by one worker, and only its ids come back."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import shutil
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +38,8 @@ class SplitRows:
     count: int
     #: The rows from one position to another, as they are published. It runs in a worker.
     between: Callable[[int, int], Iterator[pa.Table]]
+    #: Equal only for splits with the same rows, as those of `dpo` and `reward` mostly are.
+    identity: Hashable = field(default_factory=object)
 
 
 @dataclass(frozen=True)
@@ -78,15 +81,29 @@ def write_files(
     rows = {(c.name, split.name): (c.schema, split.between) for c in configs for split in c.splits}
     files: dict[str, list[File]] = {config.name: [] for config in configs}
     ids: dict[str, dict[str, list[pa.Array]]] = {config.name: {} for config in configs}
-    written = current_engine().map(partial(_write, folder, rows), shards, "Writing")
-    for shard, (file, own_ids) in zip(shards, written, strict=True):
-        files[shard.config].append(file)
+    identities = {(c.name, split.name): split.identity for c in configs for split in c.splits}
+    firsts: dict[Hashable, _Shard] = {}
+    originals = [
+        firsts.setdefault((identities[s.config, s.split], s.start, s.stop, s.group_rows), s) for s in shards
+    ]
+    distinct = list(firsts.values())
+    results = current_engine().map(partial(_write, folder, rows), distinct, "Writing")
+    written = dict(zip(distinct, results, strict=True))
+    for shard, original in zip(shards, originals, strict=True):
+        file, own_ids = written[original]
+        files[shard.config].append(file if shard is original else _copied(folder, file, shard))
         ids[shard.config].setdefault(shard.split, []).append(own_ids)
     for config in configs:
         by_split = {split: pa.concat_arrays(some) for split, some in ids.pop(config.name).items()}
         for table in config.links(by_split):
             links.write(table)
     return files
+
+
+def _copied(folder: Path, file: File, shard: _Shard) -> File:
+    (folder / shard.name).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(folder / file.path, folder / shard.name)
+    return msgspec.structs.replace(file, path=shard.name, config=shard.config, split=shard.split)
 
 
 def _shards(config: ConfigRows, sizes: Sizes) -> Iterator[_Shard]:
