@@ -4,14 +4,16 @@ python -m benchmarks.crowd dpo_en_demo.json dpo_zh_demo.json --copies 100 --agai
 
 The files hold ShareGPT pairs, as LLaMA-Factory's demos do. `--against` names the Python of another version
 of this package, which builds the same recipe in the same run. This version then builds it again: unchanged,
-and after each of two hand edits.
+and after each of some hand edits.
 """
 
 import argparse
 import json
 import sys
 from collections.abc import Sequence
+from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as pq
@@ -49,6 +51,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--copies", type=int, default=100)
+    parser.add_argument("--edits", type=int, default=6, help="flips and drops, in turns")
     parser.add_argument("--against", metavar="PYTHON")
     parser.add_argument("--one-process", action="store_true", help="also build with --num-proc 1")
     arguments = parser.parse_args()
@@ -76,10 +79,13 @@ def main() -> None:
             build("the other version", "other", python=arguments.against)
         build("again, unchanged", "release", warm=cache)
         rows = pq.read_table(folder / "release/data/dpo/train-00000.parquet", columns=["source", "id"])
-        for place, action in enumerate(("flip", "drop"), 1):
+        for place, action in enumerate(islice(cycle(("flip", "drop")), arguments.edits), 1):
             with (folder / "edits.jsonl").open("a") as edits:
                 print(json.dumps(rows.slice(place * 77, 1).to_pylist()[0] | {"action": action}), file=edits)
             build(f"after one {action}", "release", warm=cache)
+        if arguments.edits:
+            ratio = median(seconds[-arguments.edits :]) / seconds[0]
+            print(f"The median rebuild after an edit took {ratio:.2f}x (at most 0.33).")
 
 
 if __name__ == "__main__":

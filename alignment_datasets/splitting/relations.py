@@ -24,6 +24,7 @@ from alignment_datasets.splitting.columns import opening_prompts
 from alignment_datasets.splitting.prompts import Prompts, Seen
 from alignment_datasets.text.similarity import meaning, wording
 from alignment_datasets.text.similarity.links import Links, components, distinct, joined
+from alignment_datasets.text.similarity.spool import concatenated
 from alignment_datasets.text.similarity.words import Array, mix
 
 SEARCHES = ("prompt", "semantic")
@@ -227,7 +228,8 @@ def _by_wording(prompts: Prompts, least: float) -> tuple[Links, Array]:
     question = (xxhash.xxh3_128_digest(prompts.digests.tobytes()), least)
     if (answer := _latest.get(question)) is None:
         _latest.clear()
-        answer = _latest[question] = remembered(partial(_searched, prompts, least), f"wording {question}")
+        links, sketches = remembered(partial(_searched, prompts, least), f"wording {question}")
+        answer = _latest[question] = links, concatenated(iter([[sketches]]))[0]  # On disk, if they are many.
     return answer
 
 

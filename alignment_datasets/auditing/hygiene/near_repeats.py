@@ -35,8 +35,6 @@ SIMILARITY = 0.8
 _SLACK = 0.1
 # A row is compared with at most this many kept rows of its group, which keeps the time linear.
 _COMPARED = 24
-# A group's rows lie all over the table, and gathering costs by the column and the call, more than by the row.
-_BATCHES_AT_ONCE = 2
 
 
 class NearRepeat(msgspec.Struct, frozen=True, gc=False):
@@ -114,7 +112,7 @@ def _compared(
     firsts = np.flatnonzero(run_starts(groups))
     # Whole groups go to a piece, and the next build cuts between the same ones: hence a power of two.
     names = take(dataset, rows[firsts], ["id"])["id"]
-    step = _BATCHES_AT_ONCE * batch_rows(dataset)
+    step = batch_rows(dataset)
     fitting = max(1, len(firsts) * step // len(rows))
     starts = steady_starts(names, 1 << fitting.bit_length() - 1)
     size = COST_OF_WORDS * row_bytes(dataset)

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -82,16 +83,16 @@ def write_files(
     files: dict[str, list[File]] = {config.name: [] for config in configs}
     ids: dict[str, dict[str, list[pa.Array]]] = {config.name: {} for config in configs}
     identities = {(c.name, split.name): split.identity for c in configs for split in c.splits}
-    firsts: dict[Hashable, _Shard] = {}
-    originals = [
-        firsts.setdefault((identities[s.config, s.split], s.start, s.stop, s.group_rows), s) for s in shards
-    ]
-    distinct = list(firsts.values())
-    results = current_engine().map(partial(_write, folder, rows), distinct, "Writing")
-    written = dict(zip(distinct, results, strict=True))
-    for shard, original in zip(shards, originals, strict=True):
-        file, own_ids = written[original]
-        files[shard.config].append(file if shard is original else _copied(folder, file, shard))
+    alike: dict[Hashable, list[_Shard]] = defaultdict(list)
+    for each in shards:
+        alike[identities[each.config, each.split], each.start, each.stop, each.group_rows].append(each)
+    copies = {first: others for first, *others in alike.values()}
+    written: dict[str, tuple[File, pa.Array]] = {}
+    for some, own_ids in current_engine().map(partial(_write, folder, rows, copies), list(copies), "Writing"):
+        written |= {file.path: (file, own_ids) for file in some}
+    for shard in shards:
+        file, own_ids = written.pop(shard.name)
+        files[shard.config].append(file)
         ids[shard.config].setdefault(shard.split, []).append(own_ids)
     for config in configs:
         by_split = {split: pa.concat_arrays(some) for split, some in ids.pop(config.name).items()}
@@ -119,9 +120,10 @@ def _shards(config: ConfigRows, sizes: Sizes) -> Iterator[_Shard]:
 def _write(
     folder: Path,
     rows: Mapping[tuple[str, str], tuple[pa.Schema, Callable[[int, int], Iterator[pa.Table]]]],
+    copies: Mapping[_Shard, Sequence[_Shard]],
     _: int,
     shard: _Shard,
-) -> tuple[File, pa.Array]:
+) -> tuple[list[File], pa.Array]:
     schema, between = rows[shard.config, shard.split]
     ids = [pa.array([], pa.large_string())]
     with ParquetSink(folder, shard.name, schema, shard.group_rows) as sink:
@@ -131,4 +133,4 @@ def _write(
     if sink.rows != shard.stop - shard.start:
         raise RuntimeError(f"{shard.name} got {sink.rows} rows, and was due {shard.stop - shard.start}.")
     file = describe_file(folder, shard.name, config=shard.config, split=shard.split, rows=sink.rows)
-    return file, pa.concat_arrays(ids)
+    return [file, *(_copied(folder, file, copy) for copy in copies[shard])], pa.concat_arrays(ids)

@@ -63,7 +63,7 @@ def concatenated(batches: Iterator[Sequence[Array]]) -> list[Array]:
         files = [stack.enter_context(SpooledTemporaryFile(_IN_MEMORY)) for _ in first]
         for batch in chain([first], batches):
             for file, piece, model in zip(files, batch, first, strict=True):
-                file.write(piece.astype(model.dtype, copy=False).tobytes())
+                file.write(np.ascontiguousarray(piece, model.dtype).reshape(-1).view(np.uint8).data)
         return [
             _array(file, model.dtype).reshape(-1, *model.shape[1:])
             for file, model in zip(files, first, strict=True)
