@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
+# The pin of the `dev` extra. Unless it is named first, pip fetches the newest, a CUDA build, before it meets the pin.
+TORCH := torch==2.13.0
 INSTALL := -m pip install --quiet --no-compile --no-warn-conflicts
 PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 SCHEMAS := sft alpaca multiturn sharegpt messages dpo hybrid ranking kto prompt api api_pair otel atif xlam recipe
@@ -56,21 +58,21 @@ $(VENV)/.has-docs: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e '.[trl,$*]'
+	$(BIN)/python -m pip install --quiet $(TORCH) -e '.[trl,$*]'
 	touch $@
 
 # The lowest versions that pyproject.toml allows. Those of datasets, the Hub client and transformers are Axolotl's pins.
 $(LOWEST)/.has-peers: pyproject.toml tests/lowest_versions.py tests/frameworks/requirements.txt
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) tests/lowest_versions.py > $(LOWEST)/constraints.txt
-	$(LOWEST)/bin/python $(INSTALL) -c $(LOWEST)/constraints.txt -r tests/frameworks/requirements.txt -e '.[heavy]'
+	$(LOWEST)/bin/python $(INSTALL) -c $(LOWEST)/constraints.txt $(TORCH) -r tests/frameworks/requirements.txt -e '.[heavy]'
 	$(LOWEST)/bin/python $(INSTALL) --no-deps --target $(LOWEST)/peers axolotl==0.19.0 ms-swift==4.6.0 verl==0.9.1
 	touch $@
 
 $(LOWEST)/.has-trl: $(LOWEST)/.has-peers
 	$(LOWEST)/bin/python -m tests.layered_environment $(LOWEST)/trl
 	$(PYTHON) tests/lowest_versions.py trl > $(LOWEST)/trl/constraints.txt
-	$(LOWEST)/trl/bin/python $(INSTALL) -c $(LOWEST)/trl/constraints.txt torch==2.13.0 peft==0.22.0 -e '.[trl]'
+	$(LOWEST)/trl/bin/python $(INSTALL) -c $(LOWEST)/trl/constraints.txt $(TORCH) peft==0.22.0 -e '.[trl]'
 	touch $@
 
 $(LOWEST)/.has-datasets-%: $(LOWEST)/.has-peers
