@@ -82,27 +82,40 @@ def relate(
 
     They still count towards which words are common, so the search is the one that was cached before the drop.
     """
-    columns = [name for name in by if name not in SEARCHES]
+    task = partial(_read_at, [name for name in by if name not in SEARCHES])
+    batches = (keys for table in tables for keys in map_batches(task, table, "Relating"))
+    return relations_of(batches, tables, by, threshold=threshold, model=model, dropped=dropped)
+
+
+def relations_of(
+    batches: Iterable["BatchKeys"],
+    tables: Collection[Dataset],
+    by: Sequence[str],
+    *,
+    threshold: float | None = None,
+    model: str | None = None,
+    dropped: Sequence[str] = (),
+) -> Relations:
+    """As `relate`, for a caller that has the `batch_keys` of all the rows from a pass of its own."""
     seen = []
     found: dict[str, list[tuple[Array, Array]]] = defaultdict(list)
     identities, count = [np.empty(0, np.uint64)], 0
     read_anew, former_identities = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
-    for table in tables:
-        for read in map_batches(partial(_read, columns), table, "Relating"):
-            seen.append(read.prompts._replace(row=read.prompts.row + count))
-            found["same prompt"].append((seen[-1].row, seen[-1].digest))
-            for name, rows, keys in read.keys:
-                found[name].append((rows + count, keys))
-            identities.append(read.identity)
-            read_anew.append(read.read_anew + count)
-            former_identities.append(read.former_identity)
-            count += len(read.identity)
+    for read in batches:
+        seen.append(read.prompts._replace(row=read.prompts.row + count))
+        found["same prompt"].append((seen[-1].row, seen[-1].digest))
+        for name, rows, keys in read.keys:
+            found[name].append((rows + count, keys))
+        identities.append(read.identity)
+        read_anew.append(read.read_anew + count)
+        former_identities.append(read.former_identity)
+        count += len(read.identity)
     prompts = Prompts(list(tables), _openings, Seen.joined(seen).once_each())
     pictured, image_keys = map(np.concatenate, zip(_NO_KEYS, *found.get(pictures.SAME, ()), strict=True))
     if len(pictured) and any(name in by for name in SEARCHES):
         found[pictures.SIMILAR].append(pictures.copies(tables, pictured, image_keys))
-    for name in columns:
-        if count and name.removeprefix("provenance.") not in found:
+    for name in by:
+        if count and name not in SEARCHES and name.removeprefix("provenance.") not in found:
             raise UsageError(
                 f"No row has a value for {name!r}, so rows can't be grouped by it. "
                 "Give `prompt`, `semantic`, a column, a field of the rows or a field of their provenance."
@@ -142,7 +155,7 @@ def digests(kind: str, texts: Iterable[str | None]) -> Array:
     return np.array([xxhash.xxh3_64_intdigest(f"\0{kind}\0{text}".encode()) for text in texts], np.uint64)
 
 
-class _Read(msgspec.Struct, frozen=True):
+class BatchKeys(msgspec.Struct, frozen=True):
     """What `Relations` holds of one batch."""
 
     prompts: Seen
@@ -156,7 +169,11 @@ def _openings(batch: pa.Table) -> tuple[Array, list[str]]:
     return np.arange(len(batch)), opening_prompts(batch)
 
 
-def _read(columns: Sequence[str], _: int, batch: pa.Table) -> _Read:
+def _read_at(columns: Sequence[str], _: int, batch: pa.Table) -> BatchKeys:
+    return batch_keys(batch, columns)
+
+
+def batch_keys(batch: pa.Table, columns: Sequence[str] = ()) -> BatchKeys:
     keys = [found for found in _keys(batch, columns) if len(found[1])]
     seeds = np.zeros(len(batch), np.uint64)
     pictured, image_keys = pictures.image_keys_in(batch)
@@ -167,7 +184,7 @@ def _read(columns: Sequence[str], _: int, batch: pa.Table) -> _Read:
     names = zip(sources, field_texts(batch, "id", in_extra=False), strict=True)
     rows = np.flatnonzero(former.is_valid().to_numpy())
     earlier = zip(rows.tolist(), former.take(rows).to_pylist() if len(rows) else (), strict=True)
-    return _Read(
+    return BatchKeys(
         Seen.of(*_openings(batch), seeds.tolist()),
         keys,
         digests("id", (f"{source}\0{id}" for source, id in names)),

@@ -1,14 +1,15 @@
 """Rows with a relative in another split."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from alignment_datasets.auditing.batch import Batch
 from alignment_datasets.auditing.context import Context
 from alignment_datasets.auditing.findings import Finding
 from alignment_datasets.splitting.contamination import excerpt
 from alignment_datasets.splitting.pictures import SIMILAR
-from alignment_datasets.splitting.relations import Relations, relate
+from alignment_datasets.splitting.relations import BatchKeys, Relations, batch_keys, relations_of
 from alignment_datasets.text.similarity.links import Links, joined, strongest
 from alignment_datasets.text.similarity.wording import CERTAIN
 from alignment_datasets.text.similarity.words import Array
@@ -19,6 +20,13 @@ _EXAMPLES = 20
 _LIKELY = CERTAIN - 0.01
 
 
+def _keys(batch: Batch) -> BatchKeys:
+    return batch_keys(batch.rows)
+
+
+SCANS = (_keys,)
+
+
 def check(context: Context) -> Iterator[Finding]:
     if sum(1 for rows in context.splits.values() if rows) < 2:
         return
@@ -27,12 +35,10 @@ def check(context: Context) -> Iterator[Finding]:
     for code, rows in enumerate(context.splits.values()):
         split[rows.start : rows.stop] = code
     options = context.options
-    relations = relate(
-        [context.dataset], ["prompt"], threshold=options.prompt_similarity, dropped=context.dropped_prompts
-    )
+    relations = _related(context, "prompt", options.prompt_similarity, context.dropped_prompts)
     found = list(_crossings(relations, split))
     if options.semantic:
-        found += _crossings(relate([context.dataset], ["semantic"]), split)
+        found += _crossings(_related(context, "semantic"), split)
     links = joined(part for _, part in found)
     if not len(links):
         return
@@ -81,6 +87,13 @@ def check(context: Context) -> Iterator[Finding]:
         "examples": examples,
     }
     yield context.finding("leakage", "error" if certain else "warning", message, row, evidence)
+
+
+def _related(
+    context: Context, by: str, threshold: float | None = None, dropped: Sequence[str] = ()
+) -> Relations:
+    batches = (keys for _, keys in context.placed(_keys))
+    return relations_of(batches, [context.dataset], [by], threshold=threshold, dropped=dropped)
 
 
 def _crossings(relations: Relations, split: Array) -> Iterator[tuple[str, Links]]:

@@ -71,9 +71,11 @@ def phrases(context: Context) -> list[Phrase]:
 
 def _sides(context: Context, wanted: list[list[int]]) -> NDArray[np.int8]:
     """For each whole phrase and each pair: 1 if only chosen has it, -1 if only rejected, else 0."""
-    batches = map_all_answers(partial(_holders, wanted), f"holders of {wanted}", context) if wanted else ()
-    found = [sides for _, sides in batches]
-    return np.hstack(found) if found else np.zeros((0, 0), np.int8)
+    if not wanted:
+        return np.zeros((0, 0), np.int8)
+    ordered = sorted(wanted)  # One edit can change which is the stronger, and the cache should still hold.
+    batches = map_all_answers(partial(_holders, ordered), f"holders of {ordered}", context)
+    return np.hstack([sides for _, sides in batches])[list(map(ordered.index, wanted))]
 
 
 def _holders(wanted: list[list[int]], chosen: pa.Array, rejected: pa.Array) -> NDArray[np.int8]:

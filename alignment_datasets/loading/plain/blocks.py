@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from alignment_datasets.loading.containers.shards import Span
 from alignment_datasets.loading.inputs import Input
 from alignment_datasets.loading.options import ReadOptions
 from alignment_datasets.loading.plain.texts import is_text
+from alignment_datasets.pipeline.read_ahead import read_ahead
 from alignment_datasets.records.list_columns import Ints, Mask, column
 
 BLOCK_ROWS, BLOCK_BYTES = 8192, 4 << 20
@@ -78,21 +78,13 @@ def table_blocks(
     item: Input, span: Span, options: ReadOptions, decode: Callable[[bytes], Any]
 ) -> Iterator[Block | Iterator[Frame]]:
     tables, line = _joined(arrow_tables(item, options, span.groups)), span.line
-    for table in _read_ahead(tables) if item.container == "parquet" else tables:
+    # Decoding Parquet is up to half the work, and a file of one row group has only one process.
+    for table in read_ahead(tables) if item.container == "parquet" else tables:
         if len(table) >= FEWEST_ROWS and _can_take(pa.struct(table.schema)):
             yield TableBlock(_without_categories(table.combine_chunks()), line, options, decode)
         else:
             yield table_frames(table, range(line, line + len(table)), options, decode)
         line += len(table)
-
-
-def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Decoding Parquet is up to half the work, and a file of one row group has only one process."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, tables, None)
-        while (table := coming.result()) is not None:
-            coming = thread.submit(next, tables, None)
-            yield table
 
 
 def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -15,6 +15,8 @@ import pyarrow.compute as pc
 
 from alignment_datasets.pipeline.batches import row_bytes
 from alignment_datasets.pipeline.parallel import current_engine
+from alignment_datasets.pipeline.read_ahead import read_ahead
+from alignment_datasets.records.features import BATCH_ROWS
 from alignment_datasets.records.images import has_images, image_bytes
 from alignment_datasets.release.building.staging import Part
 from alignment_datasets.stored.manifest import File, describe_file
@@ -127,7 +129,9 @@ def _write(
     schema, between = rows[shard.config, shard.split]
     ids = [pa.array([], pa.large_string())]
     with ParquetSink(folder, shard.name, schema, shard.group_rows) as sink:
-        for batch in between(shard.start, shard.stop):
+        # The next row group is gathered while this one is compressed. Images are too large to hold twice.
+        ahead = 1 if has_images(schema) else 1 + shard.group_rows // BATCH_ROWS
+        for batch in read_ahead(between(shard.start, shard.stop), ahead):
             sink.write(batch)
             ids += batch["id"].cast(pa.large_string()).chunks
     if sink.rows != shard.stop - shard.start:
