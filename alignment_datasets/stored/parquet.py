@@ -1,5 +1,6 @@
 """Parquet whose bytes depend on the rows alone, not on the batches they arrived in."""
 
+import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,10 +33,13 @@ def _described(schema: pa.Schema) -> dict[str, Any]:
 class ParquetSink:
     """Writes row groups of a fixed number of rows, or fewer if they hold much in images."""
 
-    def __init__(self, folder: Path, path: str, schema: pa.Schema, group_rows: int) -> None:
+    def __init__(
+        self, folder: Path, path: str, schema: pa.Schema, group_rows: int, stream: io.IOBase | None = None
+    ) -> None:
+        """With a `stream`, the bytes go to it, and the caller sees to the file."""
         features = _described(schema)
         self._schema = schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
-        self._path, self._group_rows = folder / path, group_rows
+        self._path, self._group_rows, self._stream = folder / path, group_rows, stream
         self._waiting = pa.Table.from_batches([], self._schema)
         self._writer: pq.ParquetWriter | None = None
         self.rows = 0
@@ -58,7 +62,7 @@ class ParquetSink:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             # Content-defined pages let the Hub upload only what changed since the last version.
             self._writer = pq.ParquetWriter(
-                self._path,
+                self._stream or self._path,
                 self._schema,
                 use_content_defined_chunking=True,
                 write_page_index=True,

@@ -1,6 +1,6 @@
 """A config's rows as its trainer takes them, made on the engine."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -18,6 +18,7 @@ from alignment_datasets.records.list_columns import Indices, Mask
 from alignment_datasets.records.tables import TableName
 from alignment_datasets.release.building.configs import ConfigPlan
 from alignment_datasets.release.building.staging import Part
+from alignment_datasets.text.similarity.spool import shelved
 
 Result = TypeVar("Result")
 
@@ -73,6 +74,25 @@ def map_adapted(
     for feed in feeds:
         title = f"{doing} {feed.plan.name}"
         yield from map_ranges(partial(_of_range, task, feed), feed.dataset, title, steady=True)
+
+
+def map_together(
+    tasks: Sequence[tuple[Callable[[Iterator[Adapted]], Result], Feed]],
+) -> list[Iterable[Result]]:
+    """For each task, its results for one range of its feed after another. A table is read once for all."""
+    found: dict[int, Iterable[Result]] = {}
+    for dataset in dict.fromkeys(feed.dataset for _, feed in tasks):
+        own = {place: task for place, task in enumerate(tasks) if task[1].dataset is dataset}
+        results = map_ranges(partial(_all_of_range, list(own.values())), dataset, "Adapting", steady=True)
+        found.update(zip(own, shelved(results, len(own)), strict=True))
+    return [found[place] for place in range(len(tasks))]
+
+
+def _all_of_range(
+    tasks: Sequence[tuple[Callable[[Iterator[Adapted]], Result], Feed]], batches: Batches
+) -> list[Result]:
+    held = list(batches)  # Slices of mapped files.
+    return [_of_range(task, feed, iter(held)) for task, feed in tasks]
 
 
 def _of_range(task: Callable[[Iterator[Adapted]], Result], feed: Feed, batches: Batches) -> Result:

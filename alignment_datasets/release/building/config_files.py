@@ -1,9 +1,9 @@
 """One config's files. A first pass learns which rows and message fields it has, and a second writes them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ from alignment_datasets.release.building.adapting import (
     Origins,
     adapt_rows,
     feeds_of,
-    map_adapted,
+    map_together,
 )
 from alignment_datasets.release.building.configs import ConfigPlan
 from alignment_datasets.release.building.data_files import ConfigRows, SplitRows
@@ -82,14 +82,30 @@ def _surveyed(find_repeats: bool, batches: Iterator[Adapted]) -> list[_Surveyed]
     ]
 
 
-def survey(plan: ConfigPlan, parts: Mapping[TableName, Part], *, keep_repeats: bool) -> Survey:
+def surveys_of(
+    plans: Sequence[ConfigPlan], parts: Mapping[TableName, Part], *, keep_repeats: bool
+) -> Iterator[Survey]:
+    work = [(plan, feeds_of(plan, parts), plan.can_repeat and not keep_repeats) for plan in plans]
+    tasks = [(partial(_surveyed, find_repeats), feed) for _, feeds, find_repeats in work for feed in feeds]
+    by_feed = iter(map_together(tasks))
+    for plan, feeds, find_repeats in work:
+        ranges = chain.from_iterable(islice(by_feed, len(feeds)))
+        yield _survey(plan, parts, feeds, chain.from_iterable(ranges), find_repeats)
+
+
+def _survey(
+    plan: ConfigPlan,
+    parts: Mapping[TableName, Part],
+    feeds: list[Feed],
+    batches: Iterator[_Surveyed],
+    find_repeats: bool,
+) -> Survey:
     counts, fields, digests = Counts(), set[str](), bytearray()
     reached = {table: np.zeros(len(parts[table].dataset), bool) for table in plan.tables}
     left_out: dict[tuple[TableName, str], list[int]] = {}
-    shows_images, feeds = False, feeds_of(plan, parts)
-    find_repeats = plan.can_repeat and not keep_repeats
+    shows_images = False
     behind, content = [np.zeros((2, 0), np.int64)], xxhash.xxh3_128()
-    for some in chain.from_iterable(map_adapted(partial(_surveyed, find_repeats), feeds, "Adapting")):
+    for some in batches:
         place, rows, adapted = some.adapted
         table, source_rows = plan.tables[place], rows[adapted.made_from]
         counts.add(len(rows), adapted)

@@ -12,7 +12,7 @@ from alignment_datasets.records.list_columns import Indices, Mask
 from alignment_datasets.records.tables import TableName
 from alignment_datasets.records.tally import logger
 from alignment_datasets.release.building.account import Account
-from alignment_datasets.release.building.config_files import Survey, config_rows, survey
+from alignment_datasets.release.building.config_files import Survey, config_rows, surveys_of
 from alignment_datasets.release.building.configs import ConfigPlan
 from alignment_datasets.release.building.data_files import Sizes, sizes_of, write_files
 from alignment_datasets.release.building.lineage_rows import write_rows
@@ -48,8 +48,8 @@ def choose_contents(
 ) -> Contents:
     """With `count_all`, each config's sources are counted even if it has no `mix` and no model."""
     surveys, mixtures = [], {}
-    for plan in plans:
-        found = survey(plan, parts, keep_repeats=keep_repeats)
+    for found in surveys_of(plans, parts, keep_repeats=keep_repeats):
+        plan = found.plan
         if found.plan.required and not len(found.first):
             raise DataError(
                 f"The config {found.plan.name} would be empty ({found.tallies[0]}). "

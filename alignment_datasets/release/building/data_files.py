@@ -1,7 +1,6 @@
 """The Parquet files of all configs. Each is written by one worker, and only its ids come back."""
 
 import math
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from alignment_datasets.pipeline.read_ahead import read_ahead
 from alignment_datasets.records.features import BATCH_ROWS
 from alignment_datasets.records.images import has_images, image_bytes
 from alignment_datasets.release.building.staging import Part
+from alignment_datasets.release.building.write_behind import writing_behind
 from alignment_datasets.stored.manifest import File, describe_file
 from alignment_datasets.stored.parquet import ParquetSink
 
@@ -103,12 +103,6 @@ def write_files(
     return files
 
 
-def _copied(folder: Path, file: File, shard: _Shard) -> File:
-    (folder / shard.name).parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(folder / file.path, folder / shard.name)
-    return msgspec.structs.replace(file, path=shard.name, config=shard.config, split=shard.split)
-
-
 def _shards(config: ConfigRows, sizes: Sizes) -> Iterator[_Shard]:
     for split in config.splits:
         for number, start in enumerate(range(0, max(split.count, 1), sizes.file_rows)):
@@ -128,7 +122,11 @@ def _write(
 ) -> tuple[list[File], pa.Array]:
     schema, between = rows[shard.config, shard.split]
     ids = [pa.array([], pa.large_string())]
-    with ParquetSink(folder, shard.name, schema, shard.group_rows) as sink:
+    equals = [shard, *copies[shard]]
+    with (
+        writing_behind([folder / each.name for each in equals]) as stream,
+        ParquetSink(folder, shard.name, schema, shard.group_rows, stream) as sink,
+    ):
         # The next row group is gathered while this one is compressed. Images are too large to hold twice.
         ahead = 1 if has_images(schema) else 1 + shard.group_rows // BATCH_ROWS
         for batch in read_ahead(between(shard.start, shard.stop), ahead):
@@ -136,5 +134,8 @@ def _write(
             ids += batch["id"].cast(pa.large_string()).chunks
     if sink.rows != shard.stop - shard.start:
         raise RuntimeError(f"{shard.name} got {sink.rows} rows, and was due {shard.stop - shard.start}.")
-    file = describe_file(folder, shard.name, config=shard.config, split=shard.split, rows=sink.rows)
-    return [file, *(_copied(folder, file, copy) for copy in copies[shard])], pa.concat_arrays(ids)
+    file = describe_file(folder, shard.name, rows=sink.rows)
+    files = [
+        msgspec.structs.replace(file, path=each.name, config=each.config, split=each.split) for each in equals
+    ]
+    return files, pa.concat_arrays(ids)
