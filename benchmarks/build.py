@@ -27,7 +27,9 @@ STAGES = {
     "split": ["building.stages.split_parts"],
     "audit": ["build.pass_audit"],
     "lineage": ["building.contents.write_rows"],
-    "adapt, write Parquet": [f"building.contents.{name}" for name in ("survey", "sizes_of", "write_files")],
+    "adapt, write Parquet": [
+        f"building.contents.{name}" for name in ("choose_contents", "sizes_of", "write_files")
+    ],
     "compare with previous": ["build.match_rows"],
     "card": ["build.make_card"],
 }
