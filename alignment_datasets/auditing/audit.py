@@ -78,9 +78,7 @@ def audited(
         dropped_prompts,
     )
     codes = set(settings.only or checks.all_codes()) - set(settings.ignore)
-    if not splits:
-        codes.discard("leakage")  # Its scan would be for nothing.
-    context.scan([judged, slice_tallies, *checks.scans_of(codes)])
+    context.scan([judged, slice_tallies, *checks.scans_of(context, codes)])
     # Annotators and sources can be known by email addresses. One numbering keeps them apart.
     redactor = Redactor()
     return AuditReport(

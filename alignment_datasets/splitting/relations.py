@@ -77,26 +77,17 @@ def relate(
     threshold: float | None = None,
     model: str | None = None,
     dropped: Sequence[str] = (),
+    batches: Iterable["BatchKeys"] | None = None,
 ) -> Relations:
     """`dropped` has the prompts of a few rows that were dropped by hand. They relate nothing.
 
     They still count towards which words are common, so the search is the one that was cached before the drop.
+    `batches` has the `batch_keys` of all the rows, if the caller has them from a pass of its own.
     """
-    task = partial(_read_at, [name for name in by if name not in SEARCHES])
-    batches = (keys for table in tables for keys in map_batches(task, table, "Relating"))
-    return relations_of(batches, tables, by, threshold=threshold, model=model, dropped=dropped)
-
-
-def relations_of(
-    batches: Iterable["BatchKeys"],
-    tables: Collection[Dataset],
-    by: Sequence[str],
-    *,
-    threshold: float | None = None,
-    model: str | None = None,
-    dropped: Sequence[str] = (),
-) -> Relations:
-    """As `relate`, for a caller that has the `batch_keys` of all the rows from a pass of its own."""
+    columns = [name for name in by if name not in SEARCHES]
+    if batches is None:
+        task = partial(_read_at, columns)
+        batches = (keys for table in tables for keys in map_batches(task, table, "Relating"))
     seen = []
     found: dict[str, list[tuple[Array, Array]]] = defaultdict(list)
     identities, count = [np.empty(0, np.uint64)], 0
@@ -114,8 +105,8 @@ def relations_of(
     pictured, image_keys = map(np.concatenate, zip(_NO_KEYS, *found.get(pictures.SAME, ()), strict=True))
     if len(pictured) and any(name in by for name in SEARCHES):
         found[pictures.SIMILAR].append(pictures.copies(tables, pictured, image_keys))
-    for name in by:
-        if count and name not in SEARCHES and name.removeprefix("provenance.") not in found:
+    for name in columns:
+        if count and name.removeprefix("provenance.") not in found:
             raise UsageError(
                 f"No row has a value for {name!r}, so rows can't be grouped by it. "
                 "Give `prompt`, `semantic`, a column, a field of the rows or a field of their provenance."

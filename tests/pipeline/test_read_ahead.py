@@ -10,7 +10,7 @@ def numbered(count):
 
 @pytest.mark.parametrize("count", [0, 2, 9])
 def test_every_table_comes_in_order_an_empty_one_too(count):
-    assert list(map(len, read_ahead(numbered(count), 4))) == list(range(count))
+    assert list(map(len, read_ahead(numbered(count)))) == list(range(count))
 
 
 def test_a_fault_in_the_thread_reaches_the_caller_after_the_tables_before_it():
@@ -18,7 +18,7 @@ def test_a_fault_in_the_thread_reaches_the_caller_after_the_tables_before_it():
         yield from numbered(2)
         raise OSError("cut short")
 
-    tables = read_ahead(failing(), 4)
+    tables = read_ahead(failing())
     assert [len(next(tables)), len(next(tables))] == [0, 1]
     with pytest.raises(OSError, match="cut short"):
         next(tables)

@@ -2,6 +2,7 @@
 
 A module here has `CODES`, the findings that it can report, and `check(context)`, which yields them.
 Its `SCANS`, if it has any, read the rows: those of all checks run together, in one pass on the engine.
+If it has `applies(context)` and that is false, neither it nor its scans run.
 Adding the module is enough to add the check.
 """
 
@@ -33,21 +34,22 @@ def require_known(codes: Collection[str]) -> None:
             raise UsageError(f"There is no finding {code!r}. Findings: {', '.join(all_codes())}.")
 
 
-def scans_of(codes: Collection[str]) -> list[Scan[Any]]:
-    return [scan for module in _modules_for(codes) for scan in getattr(module, "SCANS", ())]
+def scans_of(context: Context, codes: Collection[str]) -> list[Scan[Any]]:
+    return [scan for module in _modules_for(context, codes) for scan in getattr(module, "SCANS", ())]
 
 
-def _modules_for(codes: Collection[str]) -> list[ModuleType]:
-    return [module for module in _modules() if any(code in codes for code in module.CODES)]
+def _modules_for(context: Context, codes: Collection[str]) -> list[ModuleType]:
+    asked = (module for module in _modules() if any(code in codes for code in module.CODES))
+    return [module for module in asked if not hasattr(module, "applies") or module.applies(context)]
 
 
 def run_checks(context: Context, codes: Collection[str]) -> list[Finding]:
     """The findings with these codes, worst first."""
     require_known(codes)
-    context.scan(scans_of(codes))
+    context.scan(scans_of(context, codes))
     findings = [
         finding
-        for module in _modules_for(codes)
+        for module in _modules_for(context, codes)
         if len(context.dataset)
         for finding in module.check(context)
         if finding.code in codes

@@ -1,6 +1,6 @@
 """Rows with a relative in another split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from alignment_datasets.auditing.context import Context
 from alignment_datasets.auditing.findings import Finding
 from alignment_datasets.splitting.contamination import excerpt
 from alignment_datasets.splitting.pictures import SIMILAR
-from alignment_datasets.splitting.relations import BatchKeys, Relations, batch_keys, relations_of
+from alignment_datasets.splitting.relations import BatchKeys, Relations, batch_keys, relate
 from alignment_datasets.text.similarity.links import Links, joined, strongest
 from alignment_datasets.text.similarity.wording import CERTAIN
 from alignment_datasets.text.similarity.words import Array
@@ -27,18 +27,26 @@ def _keys(batch: Batch) -> BatchKeys:
 SCANS = (_keys,)
 
 
+def applies(context: Context) -> bool:
+    return sum(1 for rows in context.splits.values() if rows) >= 2
+
+
 def check(context: Context) -> Iterator[Finding]:
-    if sum(1 for rows in context.splits.values() if rows) < 2:
-        return
     names = list(context.splits)
     split = np.zeros(len(context.dataset), np.int64)
     for code, rows in enumerate(context.splits.values()):
         split[rows.start : rows.stop] = code
     options = context.options
-    relations = _related(context, "prompt", options.prompt_similarity, context.dropped_prompts)
+    relations = relate(
+        [context.dataset],
+        ["prompt"],
+        threshold=options.prompt_similarity,
+        dropped=context.dropped_prompts,
+        batches=_batches(context),
+    )
     found = list(_crossings(relations, split))
     if options.semantic:
-        found += _crossings(_related(context, "semantic"), split)
+        found += _crossings(relate([context.dataset], ["semantic"], batches=_batches(context)), split)
     links = joined(part for _, part in found)
     if not len(links):
         return
@@ -89,11 +97,8 @@ def check(context: Context) -> Iterator[Finding]:
     yield context.finding("leakage", "error" if certain else "warning", message, row, evidence)
 
 
-def _related(
-    context: Context, by: str, threshold: float | None = None, dropped: Sequence[str] = ()
-) -> Relations:
-    batches = (keys for _, keys in context.placed(_keys))
-    return relations_of(batches, [context.dataset], [by], threshold=threshold, dropped=dropped)
+def _batches(context: Context) -> Iterator[BatchKeys]:
+    return (keys for _, keys in context.placed(_keys))
 
 
 def _crossings(relations: Relations, split: Array) -> Iterator[tuple[str, Links]]:

@@ -30,7 +30,7 @@ class Adapted(NamedTuple):
     made: Derived
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Feed:
     """The rows of one table that a config takes."""
 
@@ -77,22 +77,22 @@ def map_adapted(
 
 
 def map_together(
-    tasks: Sequence[tuple[Callable[[Iterator[Adapted]], Result], Feed]],
-) -> list[Iterable[Result]]:
-    """For each task, its results for one range of its feed after another. A table is read once for all."""
-    found: dict[int, Iterable[Result]] = {}
-    for dataset in dict.fromkeys(feed.dataset for _, feed in tasks):
-        own = {place: task for place, task in enumerate(tasks) if task[1].dataset is dataset}
-        results = map_ranges(partial(_all_of_range, list(own.values())), dataset, "Adapting", steady=True)
+    task: Callable[[Feed, Batches], Result], feeds: Sequence[Feed]
+) -> dict[Feed, Iterable[Result]]:
+    """For each feed, `task` of one range of its rows after another. A table is read once for all."""
+    found: dict[Feed, Iterable[Result]] = {}
+    for dataset in dict.fromkeys(feed.dataset for feed in feeds):
+        own = [feed for feed in feeds if feed.dataset is dataset]
+        results = map_ranges(partial(_for_each_feed, task, own), dataset, "Adapting", steady=True)
         found.update(zip(own, shelved(results, len(own)), strict=True))
-    return [found[place] for place in range(len(tasks))]
+    return found
 
 
-def _all_of_range(
-    tasks: Sequence[tuple[Callable[[Iterator[Adapted]], Result], Feed]], batches: Batches
+def _for_each_feed(
+    task: Callable[[Feed, Batches], Result], feeds: list[Feed], batches: Batches
 ) -> list[Result]:
     held = list(batches)  # Slices of mapped files.
-    return [_of_range(task, feed, iter(held)) for task, feed in tasks]
+    return [task(feed, iter(held)) for feed in feeds]
 
 
 def _of_range(task: Callable[[Iterator[Adapted]], Result], feed: Feed, batches: Batches) -> Result:

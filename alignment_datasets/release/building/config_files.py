@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from alignment_datasets.adapters.batch import Adapt
 from alignment_datasets.adapters.unfit_rows import ADVICE
 from alignment_datasets.pipeline.batch_digest import batch_digest
 from alignment_datasets.pipeline.batches import batch_rows, conformed, merged_schema
+from alignment_datasets.pipeline.parallel import Batches
 from alignment_datasets.pipeline.step import Counts
 from alignment_datasets.records.arrow import from_array
 from alignment_datasets.records.digests import digest
@@ -69,7 +70,12 @@ class _Surveyed(NamedTuple):
     content: bytes
 
 
-def _surveyed(find_repeats: bool, batches: Iterator[Adapted]) -> list[_Surveyed]:
+def _finds_repeats(plan: ConfigPlan, keep_repeats: bool) -> bool:
+    return plan.can_repeat and not keep_repeats
+
+
+def _surveyed(keep_repeats: bool, feed: Feed, batches: Batches) -> list[_Surveyed]:
+    find_repeats = _finds_repeats(feed.plan, keep_repeats)
     return [
         _Surveyed(
             batch._replace(made=structs.replace(batch.made, table=pa.table({}))),
@@ -78,19 +84,18 @@ def _surveyed(find_repeats: bool, batches: Iterator[Adapted]) -> list[_Surveyed]
             _digests(batch.made.table) if find_repeats else b"",
             batch_digest(batch.made.table),
         )
-        for batch in batches
+        for batch in feed.adapted(batches)
     ]
 
 
 def surveys_of(
     plans: Sequence[ConfigPlan], parts: Mapping[TableName, Part], *, keep_repeats: bool
 ) -> Iterator[Survey]:
-    work = [(plan, feeds_of(plan, parts), plan.can_repeat and not keep_repeats) for plan in plans]
-    tasks = [(partial(_surveyed, find_repeats), feed) for _, feeds, find_repeats in work for feed in feeds]
-    by_feed = iter(map_together(tasks))
-    for plan, feeds, find_repeats in work:
-        ranges = chain.from_iterable(islice(by_feed, len(feeds)))
-        yield _survey(plan, parts, feeds, chain.from_iterable(ranges), find_repeats)
+    feeds = [feeds_of(plan, parts) for plan in plans]
+    ranges = map_together(partial(_surveyed, keep_repeats), list(chain.from_iterable(feeds)))
+    for plan, own in zip(plans, feeds, strict=True):
+        batches = (batch for feed in own for some in ranges[feed] for batch in some)
+        yield _survey(plan, parts, own, batches, _finds_repeats(plan, keep_repeats))
 
 
 def _survey(

@@ -50,9 +50,9 @@ def choose_contents(
     surveys, mixtures = [], {}
     for found in surveys_of(plans, parts, keep_repeats=keep_repeats):
         plan = found.plan
-        if found.plan.required and not len(found.first):
+        if plan.required and not len(found.first):
             raise DataError(
-                f"The config {found.plan.name} would be empty ({found.tallies[0]}). "
+                f"The config {plan.name} would be empty ({found.tallies[0]}). "
                 "Take it out of `configs`, or change its options."
             )
         if len(found.first) and (count_all or plan.mix or (plan.model and plan.trainer)):
@@ -60,7 +60,7 @@ def choose_contents(
             found = after_mixing(found, mixtures[plan.name]) if plan.mix else found
         surveys.append(found)
         for tally in found.tallies if len(found.first) else ():
-            account.count(f"config {found.plan.name}", tally)
+            account.count(f"config {plan.name}", tally)
     published = {table: _published(table, part, surveys, account) for table, part in parts.items()}
     surveys = [found for found in surveys if len(found.first)]
     account.require_rows(bool(surveys))

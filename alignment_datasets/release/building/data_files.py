@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from alignment_datasets.pipeline.batches import row_bytes
 from alignment_datasets.pipeline.parallel import current_engine
 from alignment_datasets.pipeline.read_ahead import read_ahead
-from alignment_datasets.records.features import BATCH_ROWS
 from alignment_datasets.records.images import has_images, image_bytes
 from alignment_datasets.release.building.staging import Part
 from alignment_datasets.release.building.write_behind import writing_behind
@@ -113,6 +112,17 @@ def _shards(config: ConfigRows, sizes: Sizes) -> Iterator[_Shard]:
             )
 
 
+def _in_groups(batches: Iterator[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """A table as soon as the batches complete another group of so many rows."""
+    held, count = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (count := count + len(batch)) >= rows:
+            yield pa.concat_tables(held)
+            held, count = [], count % rows
+    yield from held
+
+
 def _write(
     folder: Path,
     rows: Mapping[tuple[str, str], tuple[pa.Schema, Callable[[int, int], Iterator[pa.Table]]]],
@@ -128,8 +138,8 @@ def _write(
         ParquetSink(folder, shard.name, schema, shard.group_rows, stream) as sink,
     ):
         # The next row group is gathered while this one is compressed. Images are too large to hold twice.
-        ahead = 1 if has_images(schema) else 1 + shard.group_rows // BATCH_ROWS
-        for batch in read_ahead(between(shard.start, shard.stop), ahead):
+        batches = between(shard.start, shard.stop)
+        for batch in read_ahead(batches if has_images(schema) else _in_groups(batches, shard.group_rows)):
             sink.write(batch)
             ids += batch["id"].cast(pa.large_string()).chunks
     if sink.rows != shard.stop - shard.start:
